@@ -10,3 +10,8 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"
     return f"{share:.0%}" if share == 0 or share >= 0.9995 else f"{share:.1%}"
+
+
+def matter(is_series: bool) -> str:
+    """What a corpus holds, as in "audio lost"."""
+    return "signal" if is_series else "audio"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from ..notices import Fix, Naming, Notice, NoticeError
+from ..notices import Fix, Naming, Notice, NoticeError, as_flag
 
 PROBLEM_SCHEMA = pl.Schema(dict.fromkeys(("path", "kind", "message", "id"), pl.String()))
 
@@ -20,41 +20,37 @@ FIND_AUDIO = Fix("Say where the audio is", "audio_root")
 WIDEN_ROOT = Fix("Allow another folder", "confine")
 USE_ALL_AUDIO = Fix("Use every audio file", "layout", "folder")
 NAME_PATH_COLUMN = Fix("Name the column of paths", "columns", "path=NAME")
-GIVE_RATE = Fix("Give their rate", "series_rate")
-READ_AS_SERIES = Fix("Read them as series", "layout", "tfrecord-series")
 CHOOSE_CHANNELS = Fix("Choose the channels", "series_channels")
-CHOOSE_WIDTH = Fix("Choose the width", "series_columns")
 
-PROBLEM_FIXES = [
-    GIVE_RATE,
-    READ_AS_SERIES,
-    CHOOSE_CHANNELS,
-    CHOOSE_WIDTH,
-    FIND_AUDIO,
-    WIDEN_ROOT,
-    NAME_PATH_COLUMN,
-]
-"""Every fix that a problem's message may end in, so that `reworded` can word it again."""
+FIXABLE = {
+    "file_not_found": ("missing", FIND_AUDIO),
+    "url": ("url", FIND_AUDIO),
+    "outside_root": ("outside_root", WIDEN_ROOT),
+    "no_path_column": ("bad_manifest", NAME_PATH_COLUMN),
+    "rate_not_given": ("no_rate", Fix("Give their rate", "series_rate")),
+    "fractional_rate": ("no_rate", Fix("Read them as series", "layout", "tfrecord-series")),
+    "lacks_channel": ("wrong_width", CHOOSE_CHANNELS),
+    "other_width": ("wrong_width", Fix("Choose the width", "series_columns")),
+}
+"""The causes that an option would settle, each with the kind that users see, and its fix.
 
-
-def with_fix(text: str, fix: Fix) -> str:
-    """A problem's message that ends in one of `PROBLEM_FIXES`, in the terminal's words."""
-    return Notice("problem", text, fix).worded()
-
-
-def as_notice(message: str) -> Notice:
-    """A problem's message, taken apart into its text and its fix."""
-    for fix in PROBLEM_FIXES:
-        if message.endswith(ending := with_fix("", fix)):
-            return Notice("problem", message.removesuffix(ending), fix)
-    return Notice("problem", message)
+A scan lists *causes*: problems whose `kind` may be one of these keys, and whose message names no
+flag or control. `worded` makes a front end's table of problems from them.
+"""
 
 
-def reworded(problems: pl.DataFrame, naming: Naming) -> pl.DataFrame:
-    """The same problems, with each fix in the words of another front end."""
-    ours = [with_fix("", fix) for fix in PROBLEM_FIXES]
-    theirs = [Notice("problem", "", fix).worded(naming) for fix in PROBLEM_FIXES]
-    return problems.with_columns(pl.col("message").str.replace_many(ours, theirs))
+def fix_for(cause: str) -> Fix | None:
+    return FIXABLE[cause][1] if cause in FIXABLE else None
+
+
+def worded(causes: pl.DataFrame, naming: Naming = as_flag) -> pl.DataFrame:
+    """The problems as users see them, each message ending in its fix."""
+    cause = pl.col("kind")
+    kinds = {key: kind for key, (kind, _) in FIXABLE.items()}
+    endings = {key: Notice(key, "", fix).worded(naming) for key, (_, fix) in FIXABLE.items()}
+    return causes.with_columns(
+        cause.replace(kinds), pl.col("message") + cause.replace_strict(endings, default="")
+    )
 
 
 def problem_table(rows: Iterable[tuple[str, str, str, str | None]] = ()) -> pl.DataFrame:
@@ -70,30 +66,46 @@ class CorpusError(NoticeError):
     `folders` are as in `Corpus`.
     """
 
+    kind = "unreadable"
+    """The cause to list, where the error is about one file or clip of many."""
     layout: str | None = None
     manifest_columns: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
-    _problems: pl.DataFrame | None = None
+    _causes: pl.DataFrame | None = None
 
     def __init__(
         self,
         text: str,
         fix: Fix | None = None,
         *,
-        problems: pl.DataFrame | None = None,
+        causes: pl.DataFrame | None = None,
         layout: str | None = None,
         columns: tuple[str, ...] = (),
     ) -> None:
         super().__init__(text, fix)
         self.manifest_columns = columns
-        self._problems = problems
+        self._causes = causes
         self.layout = layout
 
     @property
-    def problems(self) -> pl.DataFrame:
+    def causes(self) -> pl.DataFrame:
         # Built on demand: the error is also raised in forked workers, where Polars must not run.
-        return problem_table() if self._problems is None else self._problems
+        return problem_table() if self._causes is None else self._causes
+
+    @property
+    def problems(self) -> pl.DataFrame:
+        return worded(self.causes)
+
+
+class Unreadable(CorpusError):
+    """A file that yields no signal. `kind` is its cause, and `reason` leaves out its `name`."""
+
+    def __init__(self, kind: str, reason: str = "", name: str = "") -> None:
+        if not reason:  # Pickle, and a DataLoader that passes on an error, give one argument.
+            kind, reason = "unreadable", kind
+        super().__init__(f"{name}: {reason}" if name else reason, fix_for(kind))
+        self.kind, self.reason, self.name = kind, reason, name
 
 
 class CorpusWarning(UserWarning):

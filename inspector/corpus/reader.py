@@ -9,7 +9,6 @@ from __future__ import annotations
 import importlib
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy.typing as npt
 import polars as pl
 
 from ..notices import Fix, Notice
-from .problems import FIND_AUDIO, CorpusError, CorpusWarning
+from .problems import FIND_AUDIO, CorpusError, CorpusWarning, Unreadable
 from .storage.confine import Fence
 
 AUDIO_DECODER = "inspector.corpus.decode.files"
@@ -178,7 +177,7 @@ class ClipReader:
         asked = wanted + slack + 1 if wanted == left else wanted
         try:
             signal = importlib.import_module(self._decoder).read(clip, start, asked)
-        except (CorpusError, OSError) as error:
+        except (Unreadable, OSError) as error:
             raise _naming(error, clip.path) from None
         if abs(len(signal) - wanted) > slack:
             self._warn_of_gap(index, clip, start + len(signal))
@@ -200,7 +199,7 @@ class ClipReader:
             while len(block := decoder.read(clip, start, block_frames)):
                 yield block
                 start += len(block)
-        except OSError as error:
+        except (Unreadable, OSError) as error:
             raise _naming(error, clip.path) from None
 
     def _row(self, index: int) -> int:
@@ -235,11 +234,8 @@ class ClipReader:
         warnings.warn(notice.worded(), CorpusWarning, stacklevel=3)
 
 
-def _naming(error: CorpusError | OSError, path: str) -> CorpusError:
+def _naming(error: Unreadable | OSError, path: str) -> CorpusError:
     """The error as a `CorpusError` that names the file."""
     if isinstance(error, OSError):
         return CorpusError(f"{path} can't be read: {error.strerror or error}.")
-    if path not in str(error):
-        error.args = (f"{path}: {error}", *error.args[1:])
-        error.notice = replace(error.notice, text=f"{path}: {error.notice.text}")
-    return error
+    return Unreadable(error.kind, error.reason, error.name or path)

@@ -19,7 +19,7 @@ from ..notices import Notice
 from ..wording import counted
 from .matching import match
 from .options import ScanOptions
-from .problems import CorpusError, problem_table
+from .problems import CorpusError, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
 
@@ -50,7 +50,7 @@ class Corpus:
 
     `clips` has the columns of `CLIP_SCHEMA`, with absolute paths, then any `at_*` columns, which
     locate a signal inside its file. `at_start` is a segment's first frame, and null for a whole
-    file. Paths in `problems` are relative to `root` where they lie under it.
+    file. `causes` is `problems` before a front end words the fixes.
 
     All under `path` belongs to the corpus. So do `sources`, the manifests and the like that lie
     elsewhere, and `folders`, which hold the audio of every split. Both are absolute.
@@ -65,7 +65,7 @@ class Corpus:
     clips: pl.DataFrame
     options: ScanOptions = field(default_factory=ScanOptions)
     is_series: bool = False
-    problems: pl.DataFrame = field(default_factory=problem_table)
+    causes: pl.DataFrame = field(default_factory=problem_table)
     notices: tuple[Notice, ...] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)
     split_chosen: bool = False
@@ -82,6 +82,18 @@ class Corpus:
 
     def __len__(self) -> int:
         return self.clips.height
+
+    @cached_property
+    def problems(self) -> pl.DataFrame:
+        """A `path`, `kind` and `message` for each problem, and an `id` if the clip is still usable.
+
+        Paths are relative to `root` where they lie under it.
+
+        >>> from inspector import open_corpus
+        >>> "missing" in open_corpus("sample_data/messy").problems["kind"]
+        True
+        """
+        return worded(self.causes)
 
     def has(self, column: str) -> bool:
         """Whether any clip has a value in a column.
@@ -273,13 +285,13 @@ class Corpus:
 
     def _narrowed(self, clips: pl.DataFrame, options: ScanOptions) -> Corpus:
         kept = pl.col("id").is_null()
-        if self.problems["id"].null_count() < self.problems.height:
+        if self.causes["id"].count():
             kept |= pl.col("id").is_in(clips["id"].implode())
         return replace(
             self,
             clips=clips,
             options=options,
-            problems=self.problems.filter(kept),
+            causes=self.causes.filter(kept),
             split_chosen=True,
             parent=self if self.parent is None else self.parent,
         )

@@ -1,10 +1,10 @@
 """Lengths and sizes in words."""
 
-import re
 from dataclasses import dataclass
 from typing import Self
 
 from ..corpus import Corpus
+from ..wording import matter
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Units:
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        return cls("steps" if corpus.in_steps else "s", "signal" if corpus.is_series else "audio")
+        return cls("steps" if corpus.in_steps else "s", matter(corpus.is_series))
 
     @property
     def steps_title(self) -> str:
@@ -34,9 +34,6 @@ class Units:
         if self.name == "steps" or seconds < 120:
             return self.length(seconds)
         return f"{seconds / 60:.1f} min" if seconds < 3600 else f"{seconds / 3600:,.1f} h"
-
-    def reworded(self, sentence: str) -> str:
-        return re.sub(r"\baudio\b(?!\.\w)", self.matter, sentence)  # not in a config key
 
 
 def size(count: float) -> str:

@@ -67,7 +67,7 @@ def _scan(source: ScanRequest, progress: Progress) -> Corpus:
     """Each tab scans, so that a reload sees changed files. Equal results share their memory."""
     options: dict[str, Any] = asdict(source.options) | {"columns": source.options.column_map}
     found = open_corpus(source.path, **options, progress=progress)
-    problems = (found.problems.height, found.problems.hash_rows().sum())
+    problems = (found.causes.height, found.causes.hash_rows().sum())
     skipped = tuple(found.skipped.items())
     return _open.setdefault((source, found.fingerprint, problems, found.notices, skipped), found)
 
@@ -83,5 +83,5 @@ def _failure(session: Session, error: BaseException) -> None:
         text.section("Scan options")
         unfold = known.notice.fix is not None and known.notice.fix.option == "columns"
         scan_options.form(session, known.manifest_columns, {}, across=4, unfold=unfold)
-    if known.problems.height:
-        problem_table(known.problems)
+    if known.causes.height:
+        problem_table(known.causes)

@@ -13,7 +13,7 @@ from support import app_corpora
 
 from inspector import CollateConfig, CorpusError, make_dataloader, open_corpus
 from inspector.corpus.health.findings import findings
-from inspector.plan import plan_epoch
+from inspector.plan import plan_epoch, recommend
 from inspector.present import batch, clip, pictures
 from inspector.present.envelope import envelope, whole_envelope
 from inspector.present.epoch import skyline
@@ -288,6 +288,6 @@ def test_copies_are_not_called_absent_until_the_clips_are_decoded(sample_data):
 def test_series_are_worded_as_signals_and_whole_steps():
     units = Units("steps", "signal")
     assert units.length(48.8) == "49 steps"
-    assert (
-        units.reworded("Set audio.channels to keep audio.") == "Set audio.channels to keep signal."
-    )
+    series = open_corpus("sample_data/series")
+    assert Units.of(series) == units
+    assert recommend(series).headline.endswith("of signal lost")

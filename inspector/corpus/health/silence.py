@@ -121,7 +121,7 @@ def _measure(reader: ClipReader, row: int, *, rate: float | None, channels: str)
     try:
         levels = frame_levels(_prepared(reader, row, rate, channels))
     except CorpusError as error:
-        return None, None, None, None, getattr(error, "kind", "unreadable")
+        return None, None, None, None, error.kind
     starts, stops = _rising(levels), len(levels) - 1 - _rising(levels[::-1])
     return starts.tolist(), levels[starts].tolist(), stops.tolist(), levels[stops].tolist(), None
 

@@ -15,7 +15,7 @@ import polars as pl
 from ...notices import Notice
 from ..decode.audio import watching_gaps
 from ..options import Progress
-from ..problems import PROBLEM_SCHEMA, CorpusError, CorpusWarning
+from ..problems import PROBLEM_SCHEMA, CorpusError, CorpusWarning, Unreadable, fix_for
 from ..reader import BLOCK_FRAMES, GAP_SECONDS, ClipReader
 from ..scan.measure import exact_seconds
 from ..table import Corpus
@@ -64,17 +64,18 @@ def verify(corpus: Corpus, progress: Progress | None = None) -> Corpus:
         channels=pl.coalesce("_channels", "channels"),
         seconds=pl.coalesce(exact.fill_nan(None), "seconds"),
     ).drop("_row", "_frames", "_channels", "kind", "message")
-    verified = replace(corpus, clips=clips, problems=problems[0])
+    verified = replace(corpus, clips=clips, causes=problems[0])
     found = pl.concat([*problems[1:], problem_rows(verified)])
     everything = pl.concat([problems[0], _relative(found, corpus.root)])
     if not len(verified):
-        path, _, message, _ = everything.row(-1)
+        path, cause, message, _ = everything.row(-1)
         raise CorpusError(
             f"No clip in {corpus.path} can be decoded. {path}: {message}",
-            problems=everything,
+            fix_for(cause),
+            causes=everything,
             layout=corpus.layout,
         )
-    return replace(verified, problems=everything.unique(maintain_order=True))
+    return replace(verified, causes=everything.unique(maintain_order=True))
 
 
 def _check(reader: ClipReader, row: int, *, is_audio: bool) -> tuple[Any, ...]:
@@ -84,7 +85,7 @@ def _check(reader: ClipReader, row: int, *, is_audio: bool) -> tuple[Any, ...]:
         with watching_gaps() as gaps:
             found = measure(blocks_of(reader, row), clip.sample_rate, is_audio=is_audio)
     except CorpusError as error:
-        return *nothing, getattr(error, "kind", "unreadable"), getattr(error, "reason", str(error))
+        return *nothing, error.kind, error.reason if isinstance(error, Unreadable) else str(error)
     if not found.frames:
         return *nothing, "no_audio", "Nothing in it can be decoded. Copy it again, or remove it."
     if clip.has_target:
@@ -95,7 +96,7 @@ def _check(reader: ClipReader, row: int, *, is_audio: bool) -> tuple[Any, ...]:
                     for start in range(0, clip.frames, BLOCK_FRAMES)
                 )
         except CorpusError as error:
-            return *nothing, getattr(error, "kind", "unreadable"), f"Its target fails: {error}"
+            return *nothing, error.kind, f"Its target fails: {error.notice.text}"
         if min(clip.frames, found.frames) - paired > GAP_SECONDS * clip.sample_rate:
             message = f"Its target decodes to only {paired / clip.sample_rate:.3f} s."
             return *found, "short_target", message
@@ -115,7 +116,7 @@ def _rows(table: pl.DataFrame) -> pl.DataFrame:
 def _with_lost(corpus: Corpus, lost: pl.DataFrame) -> pl.DataFrame:
     """The scan's problems, then one for each clip that is no longer usable, and so has no id."""
     gone = pl.col("id").is_in(lost["id"].implode())
-    earlier = corpus.problems.with_columns(id=pl.when(~gone).then("id"))
+    earlier = corpus.causes.with_columns(id=pl.when(~gone).then("id"))
     lost = _relative(lost, corpus.root)
     message = (
         pl.when(pl.col("id") == pl.col("path"))

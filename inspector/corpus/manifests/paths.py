@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from ..decode.audio import AUDIO_EXTENSIONS
-from ..problems import FIND_AUDIO, with_fix
 from ..scan.context import Scan
 from ..scan.naming import ABSOLUTE, folder_of, stem_of
 from ..storage.confine import OUTSIDE_MESSAGE
@@ -26,7 +25,7 @@ _AUDIO = rf"(?i:{'|'.join(map(re.escape, sorted(AUDIO_EXTENSIONS)))})"
 _SEVERAL = rf"""{_AUDIO}["']?[\s,;]+\S.*{_AUDIO}["'\]]*$"""
 _ERRORS = {
     "command": "this is a shell command, and padwise never runs those. List an audio file.",
-    "url": with_fix("this is a URL, and padwise never opens those. Download it.", FIND_AUDIO),
+    "url": "this is a URL, and padwise never opens those. Download it.",
     "unsupported": "this is a place inside an archive. Write the audio out as files.",
     "several": "this names several files, as if one for each channel. Join them into one file.",
     "outside_root": OUTSIDE_MESSAGE[0].lower() + OUTSIDE_MESSAGE[1:],

@@ -10,7 +10,7 @@ import polars as pl
 from ...notices import Fix
 from ...wording import counted
 from ..options import ROLES
-from ..problems import NAME_PATH_COLUMN, CorpusError, with_fix
+from ..problems import CorpusError
 from ..scan.context import Scan
 from ..scan.naming import composed
 from ..scan.splits import plain_split
@@ -158,7 +158,7 @@ def read_table(scan: Scan, file: str) -> Table:
         roles["path"] = roles.pop("id")
     if not roles.keys() & {"path", "duration", "end", "frames"}:
         text = f"No column holds a path or a duration. {listing(columns)}"
-        raise BadManifest(with_fix(text, NAME_PATH_COLUMN))
+        raise BadManifest(text, "no_path_column")
     _note_guesses(scan, file, form, roles)
     picked = {role: cells.get_column(f"={name}", default=None) for role, name in roles.items()}
     rows = cells.select(row="_row", error_message="_error").with_columns(

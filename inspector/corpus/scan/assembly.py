@@ -91,7 +91,7 @@ def assemble(
         clips=clips.hstack(extras),
         options=options,
         is_series=layout.is_series,
-        problems=scan.problems(root),
+        causes=scan.causes(root),
         notices=scan.notices,
         skipped=dict(scan.skipped),
         split_chosen=options.split is not None,

@@ -232,8 +232,8 @@ class Scan:
         self.set_aside.append(file)
         self.skip("rows of tables that list other audio", rows)
 
-    def problems(self, root: str | None = None) -> pl.DataFrame:
-        """Every problem so far, with paths from the root (or from one above it)."""
+    def causes(self, root: str | None = None) -> pl.DataFrame:
+        """The cause of every problem so far, with paths from the root (or from one above it)."""
         table = pl.concat([problem_table(self._rows), *self._tables])
         path = pl.col("path")
         if root not in (None, self.prefix):

@@ -9,7 +9,6 @@ import polars as pl
 from ...notices import Fix
 from ..decode.audio import Unreadable, probe
 from ..manifests.numbers import ASSUMED_RATE
-from ..problems import FIND_AUDIO, with_fix
 from ..reader import GAP_SECONDS
 from .context import Scan
 
@@ -33,7 +32,6 @@ _HEADER = {
     "kind": pl.String,
     "message": pl.String,
 }
-_MISSING = with_fix("the file was not found.", FIND_AUDIO)
 
 
 def claimed_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -141,10 +139,19 @@ def _headers(scan: Scan, paths: pl.Series, name: str = "headers") -> pl.DataFram
     return paths.to_frame().join(found, on=paths.name, how="left", maintain_order="left")[:, 1:]
 
 
+def _problem_path() -> pl.Expr:
+    """A row's file, or else what its manifest wrote, or else the manifest."""
+    written = pl.when(pl.col("error").ne_missing("command")).then("written")
+    return pl.coalesce("path", written, pl.col("origin").cast(pl.String))
+
+
 def _at(message: pl.Expr | str) -> pl.Expr:
     """A message about a row, led by the row's place in its manifest."""
     text = pl.lit(message) if isinstance(message, str) else message
-    place = pl.format("{}, row {}: ", "origin", "row")
+    # Where the problem's path is the manifest itself, the message need not name it again.
+    is_own = pl.when(_problem_path() == pl.col("origin").cast(pl.String))
+    named = pl.format("{}, row {}: ", "origin", "row")
+    place = is_own.then(pl.format("Row {}: ", "row")).otherwise(named)
     return (place + text).fill_null(text.str.head(1).str.to_uppercase() + text.str.slice(1))
 
 
@@ -153,14 +160,8 @@ def _report(scan: Scan, rows: pl.DataFrame, kind: pl.Expr | str, message: pl.Exp
         return
     if "origin" not in rows.columns:
         rows = rows.with_columns(origin=pl.lit(None, pl.String))
-    written = pl.when(pl.col("error").ne_missing("command")).then("written")
-    path = pl.coalesce("path", written, pl.col("origin").cast(pl.String))
     kind = pl.lit(kind) if isinstance(kind, str) else kind
-    table = rows.select(path=path, kind=kind, message=message, id=id)
-    # Where the problem's path is the manifest itself, the message need not name it again.
-    said, own = pl.col("message"), pl.col("path") + ", row"
-    short = pl.when(said.str.starts_with(own)).then("Row" + said.str.strip_prefix(own))
-    scan.add_problems(table.with_columns(message=short.fill_null(said)))
+    scan.add_problems(rows.select(path=_problem_path(), kind=kind, message=message, id=id))
 
 
 def _flag(
@@ -184,8 +185,10 @@ def _drop(
 def _drop_unfound(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     error = pl.col("error")
     rows = _drop(scan, rows, error.is_not_null(), error, _at(pl.col("error_message")))
-    why = pl.when(pl.col("written").is_null()).then(pl.lit("it names no audio file."))
-    return _drop(scan, rows, pl.col("path").is_null(), "missing", _at(why.fill_null(_MISSING)))
+    unnamed = pl.when(pl.col("written").is_null())
+    cause = unnamed.then(pl.lit("missing")).otherwise(pl.lit("file_not_found"))
+    why = unnamed.then(pl.lit("it names no audio file.")).fill_null("the file was not found.")
+    return _drop(scan, rows, pl.col("path").is_null(), cause, _at(why))
 
 
 def _at_true_rate(rows: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from ..decode.audio import AUDIO_EXTENSIONS
 from ..layouts import LAYOUTS
 from ..layouts.base import Layout, Rows
 from ..options import Progress, ScanOptions
-from ..problems import CorpusError
+from ..problems import CorpusError, worded
 from ..reader import AUDIO_DECODER
 from ..storage.confine import Fence
 from ..storage.listing import printable
@@ -129,11 +129,11 @@ def _first_corpus(scan: Scan) -> Corpus:
                     scan.start_over()
                     rows = layout.read(scan, files)
             if layout.tentative and _is_bystander(scan, files, rows):
-                bystanders.append((files[0], rows.table.height, scan.problems()))
+                bystanders.append((files[0], rows.table.height, scan.causes()))
                 continue
-            for file, count, problems in bystanders:
+            for file, count, causes in bystanders:
                 scan.pass_over(file, count)
-                scan.add_problems(problems.filter(pl.col("kind") == "bad_manifest"))
+                scan.add_problems(causes.filter(worded(causes)["kind"] == "bad_manifest"))
             return assemble(scan, layout, files, rows, whole)
         except CorpusError as error:
             error.layout = error.layout or layout.name

@@ -11,7 +11,7 @@ from ...notices import Fix
 from ..manifests.rows import listing
 from ..manifests.tables import format_of, tables
 from ..manifests.text import BadManifest, head_lines
-from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError, as_notice
+from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError, fix_for, worded
 from .context import Scan
 from .leftovers import ARCHIVES, archives
 from .naming import some_names
@@ -31,26 +31,24 @@ def no_such_path(path: str, may_hint: bool) -> CorpusError:
 
 def no_clips(scan: Scan, layout: str | None, columns: tuple[str, ...] = ()) -> CorpusError:
     """The error for a corpus whose every file and row was a problem."""
-    problems = scan.problems()
-    telling = problems.filter(pl.col("kind") != "unlisted")
+    causes = scan.causes()
+    telling = causes.filter(pl.col("kind") != "unlisted")
+    kinds = worded(telling)["kind"]
     message, fix = f"{scan.path} has no usable clips.", None
     if telling.height:
-        counts = telling["kind"].value_counts().sort("count", "kind", descending=[True, False])
+        counts = kinds.value_counts().sort("count", "kind", descending=[True, False])
         kind = "lfs_pointer" if "lfs_pointer" in counts["kind"] else counts["kind"][0]
-        path, _, reason, _ = telling.filter(pl.col("kind") == kind).row(0)
+        path, cause, reason, _ = telling.filter(kinds == kind).row(0)
         summary = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.rows())
-        first = as_notice(reason)
-        message, fix = (
-            f"{scan.path} has no usable clips ({summary}). {path}: {first.text}",
-            first.fix,
-        )
+        message = f"{scan.path} has no usable clips ({summary}). {path}: {reason}"
+        fix = fix_for(cause)
     elif layout is not None:
         message += " It lists none."
-    if problems.height > telling.height and not scan.is_file:
+    if causes.height > telling.height and not scan.is_file:
         fix = USE_ALL_AUDIO
-    if "missing" in telling["kind"]:
+    if "missing" in kinds:
         message += packed_audio(scan)
-    return CorpusError(message, fix, problems=problems, layout=layout, columns=columns)
+    return CorpusError(message, fix, causes=causes, layout=layout, columns=columns)
 
 
 def packed_audio(scan: Scan) -> str:
@@ -62,10 +60,10 @@ def packed_audio(scan: Scan) -> str:
 def no_layout(scan: Scan) -> CorpusError:
     """The error for a path in which no layout found anything."""
     if any([scan.is_lfs_pointer(file) for file in scan.files[:_MOST_INSPECTED]]):  # noqa: C419
-        problems = scan.problems()
-        first = problems.filter(pl.col("kind") == "lfs_pointer")["path"][0]
-        return CorpusError(f"{scan.absolute(first)}: {LFS_MESSAGE}", problems=problems)
-    if scan.problems().height:
+        causes = scan.causes()
+        first = causes.filter(pl.col("kind") == "lfs_pointer")["path"][0]
+        return CorpusError(f"{scan.absolute(first)}: {LFS_MESSAGE}", causes=causes)
+    if scan.causes().height:
         return no_clips(scan, None)
     if scan.options.layout is not None:
         return CorpusError(

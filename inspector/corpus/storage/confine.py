@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from ..problems import WIDEN_ROOT, CorpusError, with_fix
+from ..problems import WIDEN_ROOT, CorpusError
 
-OUTSIDE_MESSAGE = with_fix("This leads outside the allowed folder, so it was not read.", WIDEN_ROOT)
+OUTSIDE_MESSAGE = "This leads outside the allowed folder, so it was not read."
 
 
 class Fence:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import pickle
 import signal
 import socket
 import threading
@@ -119,16 +120,21 @@ def _serve(parent: int) -> None:
 def _on_ray(
     function: Callable[[Chunk], Result], chunks: Iterator[Chunk], address: str, workers: int | None
 ) -> Iterator[Result]:
+    # A local function travels whole. As it unpickles the work itself, a node that lacks a module,
+    # even padwise, raises a plain ModuleNotFoundError.
+    def call(function: bytes, chunk: bytes) -> Any:
+        return pickle.loads(function)(pickle.loads(chunk))
+
     with _connected(address) as ray:
-        task = ray.remote(num_cpus=1, max_retries=RETRIES)(_call)
-        shared = ray.put(function)
+        task = ray.remote(num_cpus=1, max_retries=RETRIES)(call)
+        shared = ray.put(ray.cloudpickle.dumps(function))
         running: deque[Any] = deque()
         try:
             while True:
                 # Asked each time, since a cluster may grow.
                 room = workers or _AHEAD * max(1, int(ray.cluster_resources().get("CPU", 1)))
                 for chunk in islice(chunks, max(0, room - len(running))):
-                    running.append(task.remote(shared, chunk))
+                    running.append(task.remote(shared, ray.cloudpickle.dumps(chunk)))
                 if not running:
                     return
                 result = ray.get(running[0])
@@ -143,17 +149,12 @@ def _on_ray(
                     ray.cancel(reference, force=True)
 
 
-def _call(function: Callable[[Chunk], Result], chunk: Chunk) -> Result:
-    return function(chunk)
-
-
 def _explained(error: Exception, address: str) -> BaseException:
     """What the task itself raised, or else what went wrong with the cluster."""
     cause = getattr(error, "cause", None)
-    if "No module named" in str(error):
-        missing = str(error).rpartition("No module named")[2].split()[0]
+    if isinstance(cause, ModuleNotFoundError):
         return CorpusError(
-            f"A worker of the Ray cluster at {address} can't import {missing}. "
+            f"A worker of the Ray cluster at {address} can't import {cause.name!r}. "
             "Install the same version of padwise on every node."
         )
     if isinstance(cause, Exception) and not type(cause).__module__.startswith("ray."):

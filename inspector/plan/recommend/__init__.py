@@ -13,7 +13,7 @@ from ...collate.labels import label_kind
 from ...corpus import Corpus
 from ...corpus.options import Progress
 from ...training.schedule import checked_schedule, token_source
-from ...wording import percent
+from ...wording import matter, percent
 from ..compare import describe
 from ..epoch import estimate, plan_epoch
 from ..figures import Figures
@@ -47,6 +47,7 @@ class Recommendation:
     reasons: tuple[str, ...]
     offers: tuple[Offer, ...] = ()
     """Parts and packing, where they would help. Each asks something of the model."""
+    is_series: bool = False
 
     @property
     def choice(self) -> str:
@@ -56,7 +57,8 @@ class Recommendation:
     @property
     def headline(self) -> str:
         before, after = percent(self.baseline.padding), percent(self.figures.padding)
-        return f"padding {before} → {after}, {percent(self.figures.lost)} of audio lost"
+        lost = f"{percent(self.figures.lost)} of {matter(self.is_series)} lost"
+        return f"padding {before} → {after}, {lost}"
 
     def _repr_html_(self) -> str:
         """The reasons and the figures, for a notebook."""
@@ -134,7 +136,8 @@ def recommend(
     offered: tuple[Offer, ...] = ()
     if config.batching.strategy != "random" and is_worth_grouping(baseline.padding):
         offered = offers(corpus, with_evaluation(corpus, limited))
-    return Recommendation(config, plan.figures, baseline, tuple(filter(None, reasons)), offered)
+    given = tuple(filter(None, reasons))
+    return Recommendation(config, plan.figures, baseline, given, offered, corpus.is_series)
 
 
 def _report(progress: Progress | None, done: int) -> None:

@@ -60,7 +60,7 @@ def show(scene: Scene) -> None:
         _exclusions(scene)
     if corpus.problems.height:
         text.section("Problems, file by file", problem_counts(corpus))
-        problem_table(corpus.problems)
+        problem_table(corpus.causes)
     text.section("What was checked")
     text.table(["Check", "Result"], checklist(corpus, found).items())
 

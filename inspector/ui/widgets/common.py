@@ -8,7 +8,7 @@ import polars as pl
 import streamlit as st
 
 from ...collate import CollateError
-from ...corpus.problems import reworded
+from ...corpus.problems import worded
 from ...corpus.storage.csv_export import to_csv
 from ...plan import GLOSSARY, Figures, label_changes, plan_notices
 from ...plan.epoch import SAMPLE_SIZE
@@ -94,8 +94,8 @@ def cautions(scene: Scene) -> None:
                 st.button(found.remedy, on_click=action(session, session.change, found.changes))
 
 
-def problem_table(problems: pl.DataFrame) -> None:
-    problems = reworded(problems, text.as_control)
+def problem_table(causes: pl.DataFrame) -> None:
+    problems = worded(causes, text.as_control)
     shown = problems.head(_PROBLEMS_LISTED).select(
         File="path", Kind=pl.col("kind").str.replace_all("_", " "), Cause="message"
     )

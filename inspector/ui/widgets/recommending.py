@@ -91,8 +91,8 @@ def reasons(scene: Scene) -> None:
             waiting.progress(session.jobs[_NAME], _NAME, "Trying lengths and batchings")
         elif found := _in_use(session):
             with st.container(border=True, gap="xsmall", key="reasons"):
-                text.section(f"Recommended: {scene.units.reworded(found.headline)}")
-                text.bullets(scene.units.reworded(reason) for reason in found.reasons)
+                text.section(f"Recommended: {found.headline}")
+                text.bullets(found.reasons)
                 with st.container(horizontal=True, vertical_alignment="center"):
                     st.page_link(navigation.page("export"), label="Take it to your training loop")
                     st.page_link(navigation.page("batches"), label="See its batches")

@@ -7,7 +7,6 @@ import pytest
 from support.corpora import build, column, kinds, noted
 
 from inspector.corpus import CorpusError, open_corpus
-from inspector.corpus.problems import reworded
 
 needs_links = pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
 
@@ -160,16 +159,6 @@ def test_a_corpus_and_a_failed_scan_know_their_files(tmp_path):
     for known in (caught.value, open_corpus(tmp_path / "d/wav.scp")):
         assert known.sources == (str(tmp_path / "d/text"), str(tmp_path / "d/wav.scp"))
         assert known.folders == (f"{tmp_path}/w/",)
-
-
-def test_a_problems_fix_can_be_worded_for_another_front_end(tmp_path):
-    corpus = open_corpus(build(tmp_path, {"a.wav": 1, "m.csv": listing("a.wav", "b.wav")}))
-    assert corpus.problems["message"].item().endswith("is with --audio-root.")
-    assert (
-        reworded(corpus.problems, lambda fix: fix.option)["message"]
-        .item()
-        .endswith("is with audio_root.")
-    )
 
 
 @pytest.fixture

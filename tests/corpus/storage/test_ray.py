@@ -1,3 +1,4 @@
+import importlib
 import os
 import socket
 import sys
@@ -34,6 +35,14 @@ def test_errors_arrive_whole_and_the_callers_connection_stays_open(ray_cluster, 
         assert ray.is_initialized()
     finally:
         ray.shutdown()
+
+
+def test_a_module_that_only_the_caller_has_is_named(ray_cluster, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def same(chunk):\n    return chunk\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    same = importlib.import_module("only_here").same
+    with pytest.raises(CorpusError, match=r"can't import 'only_here'\. Install"):
+        list(map_chunks(same, [1], ray=ray_cluster))
 
 
 def test_a_task_that_has_failed_is_not_cancelled_too(ray_cluster, monkeypatch):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...problems import Unreadable
 from .base import (
     TO_THE_END,
     AudioInput,
@@ -15,7 +16,6 @@ from .base import (
     Probe,
     Samples,
     Span,
-    Unreadable,
     Unsupported,
     from_os_error,
     name_of,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from ...problems import CorpusError
+from ...problems import Unreadable
 from ..cache import file_state
 
 Samples = npt.NDArray[np.float32]
@@ -53,21 +53,6 @@ class Probe(NamedTuple):
     damage: Damage | None = None
 
 
-class Unreadable(CorpusError):
-    """A source that yields no audio.
-
-    `kind` is missing, empty, unreadable, lfs_pointer, not_audio, no_audio or corrupt. `reason`
-    is the message without the file's name.
-    """
-
-    def __init__(self, kind: str, reason: str, name: str = "") -> None:
-        super().__init__(f"{name}: {reason}" if name else reason)
-        self.kind, self.reason, self.name = kind, reason, name
-
-    def __reduce__(self) -> tuple[type["Unreadable"], tuple[str, str, str]]:
-        return Unreadable, (self.kind, self.reason, self.name)
-
-
 class Unsupported(Exception):
     """This reader doesn't support the file, so the next reader should try it."""
 
@@ -97,7 +82,7 @@ def report_gap(start: float, seconds: float) -> None:
 def name_of(source: AudioInput) -> str:
     if isinstance(source, Span):
         return f"{source.path} (at byte {source.offset})"
-    return "embedded audio" if isinstance(source, bytes) else str(source)
+    return "" if isinstance(source, bytes) else str(source)
 
 
 def from_os_error(error: OSError, source: AudioInput) -> Unreadable:

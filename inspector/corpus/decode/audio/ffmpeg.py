@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
+from ...problems import Unreadable
 from . import adts
 from .base import (
     BLOCK_SAMPLES,
@@ -19,7 +20,6 @@ from .base import (
     Damage,
     Data,
     Probe,
-    Unreadable,
     Unsupported,
     truncated,
 )

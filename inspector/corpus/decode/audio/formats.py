@@ -2,8 +2,9 @@
 
 from typing import Protocol
 
+from ...problems import Unreadable
 from . import ffmpeg, flac, mp3, sndfile, wav
-from .base import Blocks, Data, Probe, Unreadable, id3_size
+from .base import Blocks, Data, Probe, id3_size
 
 
 class Format(Protocol):

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ...problems import GIVE_RATE, with_fix
 from .. import audio
 from ..audio.base import MAX_RATE
 
@@ -101,7 +100,7 @@ class Entry(NamedTuple):
     def of_samples(self, count: int, channels: int, rate: Any) -> Entry:
         """With the length of `count` bare samples, or with what is wrong with them."""
         if rate is None:
-            return self.failed("no_rate", with_fix("The samples have no sample_rate.", GIVE_RATE))
+            return self.failed("rate_not_given", "The samples have no sample_rate.")
         if not isinstance(rate, int | float) or not math.isfinite(rate) or not 0 < rate <= MAX_RATE:
             return self.failed("no_rate", f"The sample_rate is {rate!r:.40}, which is no rate.")
         if not count:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy.typing as npt
 
-from ...problems import CorpusError
+from ...problems import Unreadable
 from ...reader import Location, Signal
 from .. import audio, disk_cache
 from ..cache import Cache
@@ -138,7 +138,7 @@ def _value(clip: Location) -> _Value:
                 _CURSOR.put((key, os.getpid()), (ahead, cells))
                 return value
     except (pa.ArrowException, LookupError, TypeError, AttributeError) as error:
-        raise CorpusError(f"Row {row} can't be read ({error}). Scan again.") from None
+        raise Unreadable("unreadable", f"Row {row} can't be read ({error}). Scan again.") from None
     raise changed(clip)
 
 

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Self
 
-from ...problems import CorpusError
+from ...problems import CorpusError, Unreadable
 from ...reader import Location
 from ..cache import Cache, file_state
 
@@ -31,21 +31,18 @@ _GZIP = b"\x1f\x8b\x08"
 _VERSIONS: Cache[int] = Cache(1 << 16)
 
 
-class DamagedShard(CorpusError):
-    """A shard that can't be read any further. `kind` names the problem."""
-
-    kind = "corrupt"
+class DamagedShard(Unreadable):
+    """A shard that can't be read any further."""
 
 
 def require_sane_size(unpacked: int, stored: int) -> None:
     """Raise `DamagedShard` if `stored` bytes expand absurdly."""
     if unpacked > FREE_BYTES + MAX_EXPANSION * stored:
-        error = DamagedShard(
+        raise DamagedShard(
+            "too_large",
             f"It unpacks to over {MAX_EXPANSION} times its size, which is the limit, so the rest "
-            "is not read. If it is sound, store it without compression."
+            "is not read. If it is sound, store it without compression.",
         )
-        error.kind = "too_large"
-        raise error
 
 
 def version_of(path: str, status: os.stat_result) -> int:
@@ -212,7 +209,8 @@ class PackedFile(ShardFile):
         except zlib.error as error:
             self._at = self._origin()
             raise DamagedShard(
-                f"The compressed data is damaged near byte {stored:,} ({error}). Copy it again."
+                "corrupt",
+                f"The compressed data is damaged near byte {stored:,} ({error}). Copy it again.",
             ) from None
         left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
         self._at = _Point(start, pending, stored + len(data) - len(left), inflater)

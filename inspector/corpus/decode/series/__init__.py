@@ -10,13 +10,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...problems import Unreadable
 from ...reader import Location, Signal
 from . import npy, text
 from .channels import Choice
-from .size import BadSeries, SeriesSize
+from .size import SeriesSize
 
 __all__ = [
-    "BadSeries",
     "Choice",
     "SeriesSize",
     "channel_names",
@@ -28,7 +28,7 @@ __all__ = [
 
 
 def measure(path: str, choice: Choice) -> SeriesSize:
-    """Count a file's steps and columns, in bounded memory. Raises `BadSeries` or `OSError`."""
+    """Count a file's steps and columns, in bounded memory. Raises `Unreadable` or `OSError`."""
     return (npy if _is_npy(path) else text).measure(path, choice)
 
 
@@ -38,7 +38,7 @@ def resembles(path: str) -> bool:
         return True
     try:
         return text.starts_with_numbers(path)
-    except BadSeries as error:
+    except Unreadable as error:
         return error.kind not in ("not_series", "empty")
     except OSError:
         return False
@@ -49,7 +49,7 @@ def channel_names(path: str, places: str | None, encoding: str | None) -> tuple[
     try:
         names = () if _is_npy(path) else text.header(path, encoding)
         return tuple(names[int(place)] for place in places.split(",")) if places else names
-    except (BadSeries, OSError, IndexError):
+    except (Unreadable, OSError, IndexError):
         return ()
 
 
@@ -77,7 +77,7 @@ def _windows(clip: Location, start: int, frames: int) -> Iterator[Signal]:
         parts = text.window(clip.path, start, frames, kept, clip.at.get("encoding"))
     for part in parts:
         if part.shape[1] != clip.channels:
-            raise BadSeries(
+            raise Unreadable(
                 "wrong_width",
                 f"It has {part.shape[1]} columns, but had {clip.channels} when it was scanned. "
                 "Scan again.",

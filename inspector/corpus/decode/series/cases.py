@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...problems import Unreadable
 from ...reader import Location, Signal
 from ...storage.encoding import decode
 from ..containers.entry import Entry, Reading
 from ..containers.shard_file import DamagedShard, ShardFile, require_unchanged
-from .size import BadSeries
 
 MAX_LINE_BYTES = 1 << 26
 
@@ -44,7 +44,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
         row += 1
         try:
             label, values = parse(line, coding)
-        except BadSeries as error:
+        except Unreadable as error:
             yield entry.failed(error.kind, f"Line {number} {error}")
             continue
         entry = entry.of_samples(values.size, values.shape[1], reading.rate or 1.0)
@@ -69,7 +69,7 @@ def read(clip: Location, start: int, frames: int) -> Signal:
 
 
 def parse(line: bytes, coding: str) -> tuple[bytes, Signal]:
-    """A line's label and its `[steps, channels]`, without padding. Raises `BadSeries`."""
+    """A line's label and its `[steps, channels]`, without padding. Raises `Unreadable`."""
     line, label = line.strip().replace(b"?", b"nan"), b""
     if coding == "ucr":
         line = line.replace(b'"', b"")
@@ -83,9 +83,9 @@ def parse(line: bytes, coding: str) -> tuple[bytes, Signal]:
         channels = [part.split(b",") for part in parts]
     if len(lengths := {len(values) for values in channels}) > 1:
         message = f"has channels of {min(lengths):,} to {max(lengths):,} steps. Make them equal."
-        raise BadSeries("ragged_row", message)
+        raise Unreadable("ragged_row", message)
     if not channels:
-        raise BadSeries("ragged_row", "has no colon before its label. Repair or remove that line.")
+        raise Unreadable("ragged_row", "has no colon before its label. Repair or remove that line.")
     with np.errstate(over="ignore"):
         table = np.array([list(map(_number, values)) for values in channels], np.float32).T
     present = np.flatnonzero(~np.isnan(table).all(axis=1))
@@ -99,7 +99,7 @@ def _number(cell: bytes) -> float:
         if not cell.strip():
             return np.nan
         shown = cell[:40].decode(errors="replace")
-        raise BadSeries("bad_value", f"holds {shown!r}. Write a number there, or NaN.") from None
+        raise Unreadable("bad_value", f"holds {shown!r}. Write a number there, or NaN.") from None
 
 
 def _whole(label: bytes) -> bytes:
@@ -119,8 +119,9 @@ def _lines(path: str) -> Iterator[tuple[int, int, bytes]]:
         while line := file.readline(MAX_LINE_BYTES).encode("latin-1"):
             if 0 in line or len(line) == MAX_LINE_BYTES:
                 raise DamagedShard(
+                    "corrupt",
                     f"Line {number} is not UTF-8 text of under {MAX_LINE_BYTES >> 20} MB. "
-                    "Save the file as UTF-8, with one series on each line."
+                    "Save the file as UTF-8, with one series on each line.",
                 )
             yield number, offset, line
             number, offset = number + 1, offset + len(line)

@@ -9,8 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...problems import CHOOSE_CHANNELS, with_fix
-from .size import BadSeries
+from ...problems import Unreadable
 
 ROLES = ("label", "speaker", "split")
 
@@ -54,7 +53,7 @@ def choose(
 ) -> tuple[tuple[int, ...], dict[int, str]]:
     """The places of the channels, and the kind of each other column.
 
-    A kind is one of `ROLES`, "time", "id" or "other". Raises `BadSeries`.
+    A kind is one of `ROLES`, "time", "id" or "other". Raises `Unreadable`.
     """
     kinds = dict(enumerate(map(_kind, names)))
     if len(numeric) == width and not (any(kinds.values()) or choice.channels or choice.roles):
@@ -116,5 +115,5 @@ def _chosen(name: str | int, names: Sequence[str], width: int, numeric: Sequence
     if place is None or place not in numeric:
         own = ", ".join(names[p] if names else str(p + 1) for p in numeric[:40])
         text = f"It has no column of numbers called {name}. Those that it has are: {own}."
-        raise BadSeries("wrong_width", with_fix(text, CHOOSE_CHANNELS))
+        raise Unreadable("lacks_channel", text)
     return place

@@ -7,9 +7,9 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...problems import LFS_MESSAGE, LFS_SIGNATURE
+from ...problems import LFS_MESSAGE, LFS_SIGNATURE, Unreadable
 from .cells import MISSING, NUMBER, QUOTED_COMMA, as_written, bare, cells, filled, is_number
-from .size import MAX_COLUMNS, BadSeries
+from .size import MAX_COLUMNS
 
 MAX_PREAMBLE_LINES = 1000
 
@@ -50,7 +50,7 @@ class Dialect(NamedTuple):
 
 
 def sniff(block: bytes) -> Dialect:
-    """The dialect of a file that starts with these whole lines. Raises `BadSeries`."""
+    """The dialect of a file that starts with these whole lines. Raises `Unreadable`."""
     offset = header.end() if (header := _PLAIN_HEADER.match(block)) else 0
     row = _PLAIN_ROW.match(block, offset)
     if row and row[1] and (b"." in row[0] or _are_plain_integers(block, row)):
@@ -58,7 +58,7 @@ def sniff(block: bytes) -> Dialect:
     else:
         found = _search(block)
     if found.columns > MAX_COLUMNS:
-        raise BadSeries(
+        raise Unreadable(
             "wrong_width",
             f"Line {found.line} has {found.columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Write one row for each step.",
@@ -83,9 +83,9 @@ def _are_plain_integers(block: bytes, row: re.Match[bytes]) -> bool:
 def _search(block: bytes) -> Dialect:
     """Take the table's form from rows well inside it, and then find the first row of that form."""
     if block.startswith(LFS_SIGNATURE):
-        raise BadSeries("lfs_pointer", LFS_MESSAGE)
+        raise Unreadable("lfs_pointer", LFS_MESSAGE)
     if b"\0" in block[:4096]:
-        raise BadSeries("not_series", "This is a binary file. A series is text or a .npy file.")
+        raise Unreadable("not_series", "This is a binary file. A series is text or a .npy file.")
     lines = block.split(b"\n", MAX_PREAMBLE_LINES + _SAMPLE_ROWS)[:-1]
     sample: list[bytes] = []
     for line in reversed(lines):
@@ -96,7 +96,7 @@ def _search(block: bytes) -> Dialect:
     found = _form(sample)
     first = found and _first_row(lines[:MAX_PREAMBLE_LINES], found)
     if found is None or first is None:
-        raise BadSeries(
+        raise Unreadable(
             "not_series",
             f"It has no row of numbers in its first {MAX_PREAMBLE_LINES:,} lines. A series has one "
             "row for each step, separated by spaces, tabs, commas or semicolons.",
@@ -241,7 +241,7 @@ def _names(preamble: list[bytes], dialect: Dialect) -> tuple[bytes, ...]:
 
 def _refuse_thousands(numbers: list[bytes]) -> None:
     if numbers and all(map(_THOUSANDS.fullmatch, numbers)):
-        raise BadSeries(
+        raise Unreadable(
             "bad_value",
             f"The comma in {numbers[0].decode()} could mark decimals or thousands. "
             "Save the file with decimal points and no thousands separators.",

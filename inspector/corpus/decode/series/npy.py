@@ -10,10 +10,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.lib import format as npy_format
 
-from ...problems import LFS_MESSAGE, LFS_SIGNATURE
+from ...problems import LFS_MESSAGE, LFS_SIGNATURE, Unreadable
 from ...reader import Signal
 from .channels import Choice, choose
-from .size import MAX_COLUMNS, BadSeries, SeriesSize, require_columns
+from .size import MAX_COLUMNS, SeriesSize, require_columns
 
 _BLOCK_BYTES = 1 << 22
 _REMEDY = "Save an array of real numbers shaped [steps, channels] with numpy.save."
@@ -59,9 +59,9 @@ def window(path: str, start: int, steps: int, kept: tuple[int, ...] | None) -> I
 def _header(file: BinaryIO) -> _Header:
     opening = file.read(len(LFS_SIGNATURE))
     if not opening:
-        raise BadSeries("empty", "The file is empty.")
+        raise Unreadable("empty", "The file is empty.")
     if opening == LFS_SIGNATURE:
-        raise BadSeries("lfs_pointer", LFS_MESSAGE)
+        raise Unreadable("lfs_pointer", LFS_MESSAGE)
     file.seek(0)
     try:
         if npy_format.read_magic(file) == (1, 0):
@@ -71,22 +71,24 @@ def _header(file: BinaryIO) -> _Header:
         else:
             raise ValueError("The header is too long.")
     except (ValueError, TypeError, SyntaxError, TokenError, RecursionError):
-        raise BadSeries("not_series", f"This is not a .npy file. {_REMEDY}") from None
+        raise Unreadable("not_series", f"This is not a .npy file. {_REMEDY}") from None
     if dtype.hasobject:
         message = f"It holds pickled Python objects, which are never loaded. {_REMEDY}"
-        raise BadSeries("not_series", message)
+        raise Unreadable("not_series", message)
     if dtype.kind not in "biuf" or len(sizes) not in (1, 2) or min(sizes) < 0:
-        raise BadSeries("not_series", f"It holds {dtype} of shape {list(sizes)}. {_REMEDY}")
+        raise Unreadable("not_series", f"It holds {dtype} of shape {list(sizes)}. {_REMEDY}")
     steps, columns = (*sizes, 1)[:2]
     if not steps or not columns:
-        raise BadSeries("empty", f"The array is empty: its shape is {list(sizes)}.")
+        raise Unreadable("empty", f"The array is empty: its shape is {list(sizes)}.")
     if columns > MAX_COLUMNS:
         message = f"It has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. {_REMEDY}"
-        raise BadSeries("wrong_width", message)
+        raise Unreadable("wrong_width", message)
     offset, damage = file.tell(), None
     held = (os.fstat(file.fileno()).st_size - offset) // (columns * dtype.itemsize)
     if held < steps:
         if by_column or not held:
-            raise BadSeries("truncated", "The file is cut short, with no whole row. Copy it again.")
+            raise Unreadable(
+                "truncated", "The file is cut short, with no whole row. Copy it again."
+            )
         damage = ("truncated", f"The header promises {steps:,} steps, but the file holds {held:,}.")
     return _Header(min(steps, held), columns, dtype, by_column, offset, damage)

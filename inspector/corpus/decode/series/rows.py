@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from ...problems import Unreadable
 from ...reader import Signal
 from .cells import NUMBER, as_written, bare, cells, filled
 from .dialect import Dialect
-from .size import BadSeries
 
 _IN_NUMBERS = b"0123456789.+-eEnaNifI"
 _RARE_IN_NUMBERS = re.compile(rb"(?i)\b(?:nan|inf(?:inity)?)\b")
@@ -44,13 +44,13 @@ class _Checked(NamedTuple):
 def count(block: bytes, dialect: Dialect, kept: Places, line: int) -> tuple[int, int]:
     """The rows and the lines in a block that starts at `line`.
 
-    Checks each row's width and characters, not each number's spelling. Raises `BadSeries`.
+    Checks each row's width and characters, not each number's spelling. Raises `Unreadable`.
     """
     return _checked(block, dialect, kept, line)[2:4]
 
 
 def parse(block: bytes, dialect: Dialect, kept: Places, line: int) -> tuple[Signal, int]:
-    """The block as float32 `[rows, kept]`, and its number of lines. Raises `BadSeries`."""
+    """The block as float32 `[rows, kept]`, and its number of lines. Raises `Unreadable`."""
     import pyarrow as pa
 
     clean, gaps, rows, lines, columns, places = _checked(block, dialect, kept, line)
@@ -156,14 +156,14 @@ def _per_line(
     return counts
 
 
-def _problem(block: bytes, dialect: Dialect, kept: Places, first_line: int) -> BadSeries:
+def _problem(block: bytes, dialect: Dialect, kept: Places, first_line: int) -> Unreadable:
     """The first problem of a block."""
     rows = [_cells(text, dialect) for text in bare(block).split(b"\n")]
     whole = (row for row in rows if len(row) == dialect.columns)
     commas = dialect.decimal_comma and not any(b"." in row[p] for row in whole for p in kept)
     for line, row in enumerate(rows, first_line):
         if row and len(row) != dialect.columns:
-            return BadSeries(
+            return Unreadable(
                 "ragged_row",
                 f"Line {line} has {len(row)} value{'s' * (len(row) != 1)}, where other rows have "
                 f"{dialect.columns}. Repair or remove that line.",
@@ -174,9 +174,9 @@ def _problem(block: bytes, dialect: Dialect, kept: Places, first_line: int) -> B
                 remedy = "Write a number there, or nan."
                 if b"," in cell:
                     remedy = "Use one decimal mark throughout, and no thousands separators."
-                return BadSeries(
+                return Unreadable(
                     "bad_value", f"Line {line}, column {column} holds {shown}. {remedy}"
                 )
-    return BadSeries(
+    return Unreadable(
         "bad_value", f"There is a control character at or after line {first_line}. Remove it."
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...problems import CorpusError
+from ...problems import Unreadable
 
 MAX_COLUMNS = 65_535
 
@@ -29,15 +29,6 @@ class SeriesSize(NamedTuple):
     damage: tuple[str, str] | None = None
 
 
-class BadSeries(CorpusError):
-    """A file can't be used as a series. `kind` names the problem."""
-
-    def __init__(self, kind: str, message: str = "") -> None:
-        # Called with one argument by pickle, and by a DataLoader that raises a worker's error.
-        super().__init__(message or kind)
-        self.kind = kind if message else "unreadable"
-
-
 def require_columns(kept: tuple[int, ...] | None, width: int) -> None:
     if kept and max(kept) >= width:
-        raise BadSeries("wrong_width", "It has changed since it was scanned. Scan again.")
+        raise Unreadable("wrong_width", "It has changed since it was scanned. Scan again.")

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
+from ...problems import Unreadable
 from ...reader import Signal
 from ...storage.encoding import decode, encoding_of
 from ..cache import Cache, file_state
@@ -14,7 +15,7 @@ from . import rows
 from .cells import NUMBER, as_written
 from .channels import Choice, choose
 from .dialect import Dialect, sniff
-from .size import BadSeries, SeriesSize, require_columns
+from .size import SeriesSize, require_columns
 
 BLOCK_BYTES = 1 << 17  # a judgement: a block's working arrays stay in the processor's cache
 MAX_LINE_BYTES = 1 << 22
@@ -51,7 +52,7 @@ class _Lines:
                 self._newline = "\r".encode(self._encoding)
         head, self._second = self._cut(data[skip:], skip, len(data) < BLOCK_BYTES)
         if not head or head.isspace():
-            raise BadSeries("empty", "The file is empty.")
+            raise Unreadable("empty", "The file is empty.")
         self.dialect: Dialect = sniff(head)
         self.head = head[self.dialect.offset :]
         self._only = len(data) < BLOCK_BYTES
@@ -85,7 +86,7 @@ class _Lines:
             data += self._file.read(MAX_LINE_BYTES)
             last = newline not in data
             if last and len(data) >= MAX_LINE_BYTES:
-                raise BadSeries(
+                raise Unreadable(
                     "not_series",
                     f"A line is over {MAX_LINE_BYTES >> 20} MB long. Write one row for each step.",
                 )

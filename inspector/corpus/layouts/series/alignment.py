@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ....notices import Fix
 from ...decode.series.channels import plain
-from ...problems import CHOOSE_CHANNELS, CHOOSE_WIDTH, with_fix
 from ...scan.context import Scan
 from ..shards.rows import listed
 
@@ -78,7 +77,7 @@ def _by_name(scan: Scan, form: Form, model: Form) -> Fit:
         return Fit(form.kept)
     lacked = [name for name, place in zip(model.channels, found, strict=True) if place is None]
     text = f"has no column {listed(lacked or model.channels)}, as other files have."
-    return Fit(None, "wrong_width", with_fix(text, CHOOSE_CHANNELS))
+    return Fit(None, "lacks_channel", text)
 
 
 def _by_position(form: Form, width: int) -> Fit:
@@ -88,7 +87,7 @@ def _by_position(form: Form, width: int) -> Fit:
     if count == width + 1 and form.kept[0] == 0:
         message = f"It has {count} columns, not {width}. The first is left out."
         return Fit(form.kept[1:], "stray_column", message)
-    return Fit(None, "wrong_width", with_fix(f"has {count} columns, not {width}.", CHOOSE_WIDTH))
+    return Fit(None, "other_width", f"has {count} columns, not {width}.")
 
 
 def _usual_width(scan: Scan, forms: Mapping[Form, int]) -> int:

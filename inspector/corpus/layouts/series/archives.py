@@ -9,9 +9,9 @@ from functools import partial
 import polars as pl
 
 from ....notices import Fix
-from ...decode.series import BadSeries, cases
+from ...decode.series import cases
 from ...decode.series.channels import Choice, choose
-from ...problems import CHOOSE_CHANNELS, CorpusError
+from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
 from ...scan.context import Scan
 from ..base import Layout, Rows
 from ..shards.listing import list_entries, spread
@@ -46,7 +46,7 @@ def _looks_like_ucr(scan: Scan, file: str) -> bool:
     lines = scan.head(file, _HEAD_BYTES).removeprefix(b"\xef\xbb\xbf").splitlines()
     try:
         found = [cases.parse(line, "ucr") for line in (lines[:-1] or lines)[:20] if line.strip()]
-    except BadSeries:
+    except Unreadable:
         return False
     if not found or not all(label.lstrip(b"-").isdigit() for label, _ in found):
         return False
@@ -79,7 +79,7 @@ def read(scan: Scan, files: list[str], name: str) -> Rows:
     width = rows.table.select(pl.col("channels").min()).item()
     try:
         kept, _ = choose((), width, range(width), Choice(tuple(wanted)), lambda _: [])
-    except BadSeries:
+    except Unreadable:
         text = f"The series in {scan.path} have channels 1 to {width}, which have no names."
         raise CorpusError(text, CHOOSE_CHANNELS) from None
     columns = pl.lit(",".join(map(str, kept)))

@@ -13,7 +13,7 @@ import polars as pl
 from ....notices import Fix
 from ...decode import series
 from ...decode.series.channels import ROLES, rises
-from ...problems import CHOOSE_CHANNELS, CorpusError
+from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
 from ...reader import Location
 from ...scan.context import Scan
 from ...scan.naming import read_names
@@ -178,7 +178,7 @@ def _measure(path: str, choice: series.Choice) -> tuple[Any, ...]:
     nothing = (None,) * (len(_SCHEMA) - 2)
     try:
         size = series.measure(path, choice)
-    except series.BadSeries as error:
+    except Unreadable as error:
         return *nothing, error.kind, str(error)
     except OSError as error:
         return *nothing, "unreadable", f"The file can't be read: {error.strerror}."

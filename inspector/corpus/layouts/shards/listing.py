@@ -75,7 +75,7 @@ def list_entries(
         scan.progress("Reading shards (MB)", before >> 20, total >> 20)
     if not tables:
         message = f"{scan.absolute(files[0])}: {LFS_MESSAGE}"
-        raise CorpusError(message, problems=scan.problems(), layout=name)
+        raise CorpusError(message, causes=scan.causes(), layout=name)
     _report_absent_shards(scan, files)
     return pl.concat(tables)
 

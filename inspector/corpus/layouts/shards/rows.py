@@ -117,4 +117,4 @@ def _no_audio(scan: Scan, table: pl.DataFrame, names: tuple[str, ...], layout: s
         text += " Arrays, pickles and raw samples are not read: pack audio files such as FLAC."
     elif table.filter(kind=NO_AUDIO)["unread"].count() and layout == "tfrecord":
         text, fix = f"{scan.path}: {table.filter(kind=NO_AUDIO)['message'][0]}", None
-    return CorpusError(text, fix, problems=scan.problems(), layout=layout, columns=names)
+    return CorpusError(text, fix, causes=scan.causes(), layout=layout, columns=names)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import polars as pl
 
 from ...decode.containers import tfrecord
-from ...problems import READ_AS_SERIES, with_fix
 from ...scan.context import Scan
 from ..base import Layout, Rows
 from .listing import list_entries, spread
@@ -42,9 +41,9 @@ def read_series(scan: Scan, files: list[str]) -> Rows:
 def read(scan: Scan, files: list[str]) -> Rows:
     rows = read_series(scan, files)
     whole = pl.col("sample_rate") % 1 == 0
-    message = with_fix("The samples have a rate that is no whole number.", READ_AS_SERIES)
+    message = pl.lit("The samples have a rate that is no whole number.")
     odd = rows.table.filter(~whole)
-    scan.add_problems(odd.select(path="id", kind=pl.lit("no_rate"), message=pl.lit(message)))
+    scan.add_problems(odd.select(path="id", kind=pl.lit("fractional_rate"), message=message))
     return replace(rows, table=rows.table.filter(whole))
 
 

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.corpus.decode.series import BadSeries, text
+from inspector.corpus.decode.series import text
+from inspector.corpus.problems import Unreadable
 
 VALUES = np.array([[0.5, -1.25, 3.0], [1e-3, 2.5, -7.0], [4.0, 0.0, 6.5], [8.0, 9.75, 1.0]], "f4")
 
@@ -119,13 +120,13 @@ def test_a_first_row_of_counting_integers_is_data(file):
     ids=lambda value: str(value[:20]),
 )
 def test_a_scan_names_the_problem(file, content, kind, said):
-    with pytest.raises(BadSeries, match=said) as caught:
+    with pytest.raises(Unreadable, match=said) as caught:
         text.measure(file(content))
     assert caught.value.kind == kind
 
 
 def test_a_misspelt_number_is_named_when_it_is_read(file):
-    with pytest.raises(BadSeries, match=r"Line 2, column 1 holds '1\.2\.3'"):
+    with pytest.raises(Unreadable, match=r"Line 2, column 1 holds '1\.2\.3'"):
         parsed(file("1 2\n1.2.3 4\n"))
 
 
@@ -138,7 +139,7 @@ def test_windows_and_line_numbers_hold_across_blocks(file, monkeypatch, encoding
     assert text.measure(path).steps == 1000
     for start, steps in [(990, 50), (0, 1), (500, 100), (3, 997), (13, 1), (999, 1)]:
         np.testing.assert_array_equal(parsed(path, start, steps), values[start : start + steps])
-    with pytest.raises(BadSeries, match="Line 1002 has 2"):
+    with pytest.raises(Unreadable, match="Line 1002 has 2"):
         text.measure(file((lines + "1 2\r\n").encode(encoding)))
 
 
@@ -161,6 +162,6 @@ def test_any_text_is_refused_or_read_at_its_scanned_size(tmp_path_factory, tail,
     path.write_bytes((head + tail).encode())
     try:
         shape, found = text.measure(str(path)), parsed(path)
-    except BadSeries:
+    except Unreadable:
         return
     assert found.shape == shape[:2]
