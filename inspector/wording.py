@@ -1,5 +1,8 @@
 """Counts and shares in words. Every package may use these, so they stand below `present`."""
 
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -10,6 +13,18 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"
     return f"{share:.0%}" if share == 0 or share >= 0.9995 else f"{share:.1%}"
+
+
+def listed(names: Iterable[str], most: int = 40) -> str:
+    """Such as "a, b, …", for names to choose among. Long ones are cut, to keep a message short."""
+    first = [name[:60] for name in islice(names, most + 1)]
+    return ", ".join(first[:most]) + ", …" * (len(first) > most)
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """Such as "a, b and 3 more", for a sentence."""
+    shown = [*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def matter(is_series: bool) -> str:

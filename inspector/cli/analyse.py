@@ -48,8 +48,8 @@ def scan(
 ) -> None:
     """Find a corpus's clips, their true lengths and its problems."""
     from ..corpus import CorpusError
-    from ..corpus.storage.csv_export import CLIP_COLUMNS, to_csv
     from ..export.places import Claim
+    from ..present.csv_export import CLIP_COLUMNS, to_csv
     from ..wording import counted
     from . import summaries
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -16,10 +16,7 @@ from ..present.units import Units, size
 from ..wording import counted, percent
 from .terminal import say, table, warn
 
-if TYPE_CHECKING:
-    pass
-
-_EXAMPLES = 5
+_EXAMPLES = 5  # of each problem; a judgement, as is the next, so that a summary fits a screen
 _VALUES = 8
 
 

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from .arrays import Bools, Ints, Samples
-from .config.sections import Output, Padding
+from .config.batching import Padding
+from .config.features import Output
 
 _FROM_THE_CLIP: dict[str, Literal["wrap", "reflect", "edge"]] = {
     "repeat": "wrap",

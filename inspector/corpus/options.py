@@ -31,6 +31,9 @@ ROLES = (
 )
 """What a manifest's column can stand for. An `id` is part of the name of a row's file."""
 
+OF_THIS_MACHINE = ("cache", "confine", "ray")
+"""The options that say nothing of a corpus, and so are neither saved nor put in a snippet."""
+
 
 @dataclass(frozen=True)
 class ScanOptions:

@@ -15,16 +15,16 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from ..collate.arrays import Samples
 from ..notices import Fix, Notice
 from .problems import FIND_AUDIO, CorpusError, CorpusWarning, Unreadable
 from .storage.confine import Fence
 
 AUDIO_DECODER = "inspector.corpus.decode.files"
-BLOCK_FRAMES = 1 << 18
+BLOCK_FRAMES = 1 << 18  # a judgement: 1 MB for each channel
 GAP_SECONDS = 0.1
 """Lengths closer than this agree. A judgement: above an MP3's padding and a manifest's rounding."""
 
-Signal = npt.NDArray[np.float32]
 
 _COLUMNS = ("id", "path", "frames", "sample_rate", "channels", "label", "text", "speaker")
 
@@ -159,7 +159,7 @@ class ClipReader:
 
     def read(
         self, index: int, start: int = 0, frames: int | None = None, *, target: bool = False
-    ) -> Signal:
+    ) -> Samples:
         """A clip, or `frames` of it from `start`, as float32 `[frames, channels]` at its own rate.
 
         Never returns more than the scan promised. Warns (`CorpusWarning`) if the file holds over
@@ -183,7 +183,7 @@ class ClipReader:
             self._warn_of_gap(index, clip, start + len(signal))
         return signal[:wanted]
 
-    def stream(self, index: int, block_frames: int = BLOCK_FRAMES) -> Iterator[Signal]:
+    def stream(self, index: int, block_frames: int = BLOCK_FRAMES) -> Iterator[Samples]:
         """All that the decoder holds for a clip, as float32 `[frames, channels]` blocks.
 
         A whole file is read to its real end, whatever the scan promised; a segment, to the end

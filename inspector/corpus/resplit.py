@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from ..notices import Fix
-from ..wording import counted
+from ..wording import counted, listed
 from .problems import CorpusError
 from .scan.naming import shared_folder
 
@@ -118,8 +118,8 @@ class Resplit:
         counts = dict(values.drop_nulls().value_counts(name="_clips").rows())
         chosen = {v: name for name, share in self.shares if isinstance(share, tuple) for v in share}
         if absent := [value for value in chosen if value not in counts]:
-            listed = ", ".join(sorted(counts)[:30]) + ", …" * (len(counts) > 30)
-            raise CorpusError(f"No clip has the {self.by} {absent[0]!r}. There are: {listed}.")
+            known = listed(sorted(counts), 30)
+            raise CorpusError(f"No clip has the {self.by} {absent[0]!r}. There are: {known}.")
         rest = {value: count for value, count in counts.items() if value not in chosen}
         if len(rest) < len(sizes):
             raise CorpusError(

@@ -16,12 +16,13 @@ import numpy.typing as npt
 import polars as pl
 
 from ..notices import Notice
-from ..wording import counted
+from ..wording import counted, listed
 from .matching import match
 from .options import ScanOptions
 from .problems import CorpusError, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
+from .scan.splits import family
 
 CLIP_SCHEMA = pl.Schema(
     {
@@ -41,7 +42,7 @@ CLIP_SCHEMA = pl.Schema(
 )
 """The columns that every clip table starts with. For series, `sample_rate` is Float64."""
 
-_ROWS_SHOWN = 20
+_ROWS_SHOWN = 20  # a judgement: a screen of a notebook
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -236,7 +237,7 @@ class Corpus:
         how = replace(Resplit.of(shares, by, seed), source_split=self.options.split)
         clips, notices = self.clips.with_columns(split=how.assign(self.clips)), list(self.notices)
         if len(self.splits) > 1:
-            notices.append(Notice("note", f"New splits replace {', '.join(self.splits[:30])}."))
+            notices.append(Notice("note", f"New splits replace {listed(self.splits)}."))
         if by and (blank := how.column(self.clips).is_null()).any():
             text = f"{counted(int(blank.sum()), 'clip')} with no {by} went to the split "
             notices.append(Notice("guess", f"{text}{clips.filter(blank)['split'][0]}."))
@@ -266,11 +267,21 @@ class Corpus:
         return mask.to_numpy(writable=True), lost.to_list()
 
     def whole(self) -> Corpus:
-        """The corpus with every split. After `open_corpus(split=...)`, this scans the rest."""
+        """The corpus with every split. After `open_corpus(split=...)`, this scans the rest.
+
+        >>> from inspector import open_corpus
+        >>> open_corpus("sample_data/speech", split="test").whole().splits
+        ('train', 'validation', 'test')
+        """
         return self if self.parent is None else self._whole
 
     def reader(self) -> ClipReader:
-        """The object that reads the clips' signals, in this process or in a worker."""
+        """The object that reads the clips' signals, in this process or in a worker.
+
+        >>> from inspector import open_corpus
+        >>> open_corpus("sample_data/speech").reader().read(0).shape
+        (55542, 1)
+        """
         return self._reader
 
     @cached_property
@@ -300,10 +311,9 @@ class Corpus:
 def split_names(column: pl.Series) -> tuple[str, ...]:
     """The distinct splits in a column: training, validation and test, then any others."""
 
-    def rank(name: str) -> tuple[int, str]:
-        starts = (("train",), ("dev", "val"), ("test", "eval"), ("",))
-        plain = name.lower().replace("validated", "")
-        return next(i for i, start in enumerate(starts) if plain.startswith(start)), name
+    def rank(name: str) -> tuple[int, bool, str]:
+        place = ("train", "dev", "test", None).index(family(name))
+        return place, not name.lower().startswith(("train", "dev", "val", "test", "eval")), name
 
     return tuple(sorted(column.drop_nulls().unique(), key=rank))
 
@@ -318,5 +328,6 @@ def in_split(rows: pl.DataFrame, split: str, groups: Mapping[str, Sequence[str]]
         return chosen
     if not (names := split_names(rows["split"])):
         raise CorpusError(f"There is no split {split!r}: this corpus has no splits. Leave it out.")
-    listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
-    raise CorpusError(f"There are no clips in a split {split!r}. Choose one of: {listed}, or all.")
+    raise CorpusError(
+        f"There are no clips in a split {split!r}. Choose one of: {listed(names)}, or all."
+    )

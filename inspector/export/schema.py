@@ -14,9 +14,5 @@ def json_schema() -> dict[str, Any]:
     }
 
 
-def schema_text() -> str:
-    return json.dumps(json_schema(), indent=2) + "\n"
-
-
 if __name__ == "__main__":
-    print(schema_text(), end="")
+    print(json.dumps(json_schema(), indent=2))

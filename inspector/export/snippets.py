@@ -5,12 +5,11 @@ import textwrap
 
 from ..collate import CollateConfig
 from ..corpus import Corpus
+from ..corpus.options import OF_THIS_MACHINE
 from .literals import keywords, python
 from .stand_in import stand_in
 
 MAIN = 'if __name__ == "__main__":  # workers import this file again on Windows and macOS\n'
-
-_OF_THIS_MACHINE = ("cache", "confine", "ray")
 
 
 def folder_snippet(corpus: Corpus, config: CollateConfig) -> str:
@@ -84,7 +83,7 @@ for epoch in range(1):  # as many as you like
 def opening(corpus: Corpus, indent: str = "") -> str:
     """The statements that define `corpus`, with the scan's options, any resplit, and a split."""
     options = corpus.options.as_keywords()
-    for name in _OF_THIS_MACHINE:
+    for name in OF_THIS_MACHINE:
         options.pop(name, None)
     problems = corpus.problems
     if not (problems["id"].is_null() | (problems["kind"] == "wrong_length")).any():

@@ -5,12 +5,12 @@ from bisect import bisect_left
 from ..collate import CollateConfig
 from ..collate.batching.partition import Caps
 from ..collate.config.base import Place
+from ..collate.config.signal import SPEECH_RATE
 from ..collate.features import extractor_for
 from ..collate.labels import label_kind
 from ..collate.ruler import Ruler
 from .literals import python
 
-_SPEECH_RATE = 16_000
 _LONGEST_AUDIO = 100  # seconds; a guess that a longer limit with no rate counts a series' steps
 _CLIPS = 40  # a little more than one default batch
 
@@ -65,9 +65,9 @@ def _place(chosen: Place | None, usual: str) -> Place:
 def _likely_rate(config: CollateConfig) -> float:
     if extractor_for(config.features).framed:
         top = config.features.fmax or 2 * config.features.fmin
-        return max(_SPEECH_RATE, 2 * top)
+        return max(SPEECH_RATE, 2 * top)
     limits = (config.length.min_seconds, config.length.max_seconds, *(config.batching.edges or ()))
-    return 1 if max(limit or 0 for limit in limits) > _LONGEST_AUDIO else _SPEECH_RATE
+    return 1 if max(limit or 0 for limit in limits) > _LONGEST_AUDIO else SPEECH_RATE
 
 
 def _lengths(ruler: Ruler, caps: Caps, rate: float) -> tuple[int, int]:
@@ -78,8 +78,7 @@ def _lengths(ruler: Ruler, caps: Caps, rate: float) -> tuple[int, int]:
     high = max(round(2 * ruler.rate), 2 * low, 200)
     high = min(high, ruler.max_samples or high)
     if ruler.budget is not None:
-        lengths = range(1, high + 1)
-        high = bisect_left(lengths, True, key=lambda n: not caps.fitting(ruler.padded([n]))[0])
+        high = caps.longest_row(ruler, high)
     high = max(high, low)
     scale = rate / ruler.rate
     first = int(-(-max(low, high // 4) * scale // 1))

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..collate.batching.selection import Fate
-from ..collate.features import extractor_for
-from ..collate.features.filters import mel_filters
+from ..collate.features.base import FramedExtractor
 from ..collate.labels import label_kind
 from ..corpus import Corpus
 from ..notices import Notice
@@ -88,8 +87,8 @@ def _remedy(plan: Plan, in_group: pl.Series) -> str:
 
 
 def _features(plan: Plan) -> Iterator[Advice]:
-    config = plan.schedule.config
-    if not extractor_for(config.features).framed:
+    config, extractor = plan.schedule.config, plan.schedule.ruler.features
+    if not isinstance(extractor, FramedExtractor):
         return
     if config.padding.mode == "constant" and config.padding.value == 0 and plan.padding:
         yield Advice(
@@ -99,10 +98,6 @@ def _features(plan: Plan) -> Iterator[Advice]:
             remedy="Pad with silence",
             changes={"padding.mode": "silence"},
         )
-    filters = mel_filters(config.features, plan.schedule.ruler.rate)
-    if empty := int((filters.max(axis=0) == 0).sum()):
-        yield Advice(
-            "empty_bands",
-            f"{counted(empty, 'mel band')} would be empty. Lower features.n_mels or raise "
-            "features.n_fft.",
-        )
+    if empty := int((extractor.filters(plan.schedule.ruler.rate).max(axis=0) == 0).sum()):
+        remedy = "Lower features.n_mels" + " or raise features.n_fft" * ("n_fft" in extractor.keys)
+        yield Advice("empty_bands", f"{counted(empty, 'mel band')} would be empty. {remedy}.")

@@ -16,15 +16,23 @@ from .figures import Figures
 from .limits import round_up, tidy
 from .offers import in_whole_rows, keeps_gradient, same_gradient
 
-ABOUT = {
-    "random": "Any clips together. The most variety, and the most padding.",
-    "sorted": "Clips in order of length. Little padding, but the same batches every epoch.",
-    "buckets": "Random batches within fixed ranges of length. Other toolkits take its edges.",
-    "pools": "Random pools of clips, each sorted. They are cut where padding is least.",
-    "parts": "Random batches, each cut by length into parts whose gradients are added up.",
-    "packed": "Random batches, each laid end to end in one row. The model must keep clips apart.",
-    "yours": "The buckets of this config, whose edges differ from those that pad least.",
+GISTS = {
+    "random": "Any clips together",
+    "sorted": "Clips in order of length",
+    "buckets": "Random batches within fixed ranges of length",
+    "pools": "Random pools of clips, each sorted",
+    "parts": "Random batches, each cut by length into parts whose gradients are added up",
+    "packed": "Random batches, each laid end to end in one row",
+    "yours": "The buckets of this config, whose edges differ from those that pad least",
 }
+_REMARKS = {
+    "random": " The most variety, and the most padding.",
+    "sorted": " Little padding, but the same batches every epoch.",
+    "buckets": " Other toolkits take its edges.",
+    "pools": " They are cut where padding is least.",
+    "packed": " The model must keep clips apart.",
+}
+ABOUT = {name: f"{gist}.{_REMARKS.get(name, '')}" for name, gist in GISTS.items()}
 _SMALL_POOL = 300  # about ten batches of 32: a judgement, for corpora too small for a tenth
 _BUCKET_COUNTS = (2, 3, 5, 10, 20, 30, 50)  # around the 10 and 30 that Lhotse and NeMo default to
 
@@ -79,6 +87,11 @@ def compare(
 
     The buckets' edges are always fitted afresh. A config that has other edges in use gets a row of
     its own, named `yours`.
+
+    >>> from inspector import CollateConfig, open_corpus
+    >>> corpus = open_corpus("sample_data/speech")
+    >>> [choice.name for choice in compare(corpus, CollateConfig())][:2]
+    ['random', 'sorted']
     """
     rows = {strategy: _switched(corpus, config, strategy) for strategy in STRATEGIES}
     own: str = config.batching.strategy

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,14 +11,13 @@ from ..collate.batching.epoch import Epoch
 from ..collate.batching.schedule import Schedule
 from ..collate.batching.selection import Fate
 from ..corpus import Corpus
+from ..corpus.memory import recall
 from ..corpus.options import Progress
 from ..training.schedule import checked_schedule, kept_channels
 from .figures import Figures, repeat_rate
 from .source import Source, as_corpus, is_dataset, takes_corpus_keyword
 
 SAMPLE_SIZE = 10_000  # clips: a judgement, at which a plan is quick enough to follow a slider
-
-_samples: WeakKeyDictionary[Corpus, Corpus] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,11 +166,13 @@ def sample_of(corpus: Corpus) -> Corpus:
     """The corpus itself, or if it is large, a fixed random `SAMPLE_SIZE` of its clips."""
     if len(corpus) <= 2 * SAMPLE_SIZE:
         return corpus
-    if corpus not in _samples:
+
+    def draw() -> Corpus:
         rows = np.sort(np.random.default_rng(0).choice(len(corpus), SAMPLE_SIZE, replace=False))
         # Not subset(): that refers back to the corpus, which would then never be freed.
-        _samples[corpus] = replace(corpus, clips=corpus.clips[rows], parent=None)
-    return _samples[corpus]
+        return replace(corpus, clips=corpus.clips[rows], parent=None)
+
+    return recall(corpus, "sample", draw)
 
 
 def estimate(corpus: Corpus, config: CollateConfig) -> Figures:
@@ -202,17 +202,8 @@ def estimate(corpus: Corpus, config: CollateConfig) -> Figures:
     mates = 1 / scale
     if spanning:
         mates = 1 if shrunk is config else batching.pool_size / scale / shrunk.batching.pool_size
-    return replace(
-        small,
-        steps=round(small.steps * scale),
-        repeat_rate=min(1.0, small.repeat_rate * mates),
-        clips=round(small.clips * scale),
-        cropped=round(small.cropped * scale),
-        dropped=round(small.dropped * scale),
-        real_seconds=small.real_seconds * scale,
-        padded_seconds=small.padded_seconds * scale,
-        padded_squares=small.padded_squares * scale,
-        trimmed_seconds=small.trimmed_seconds * scale,
-        windowed=round(small.windowed * scale),
-        exact=False,
-    )
+    sums = ("real_seconds", "padded_seconds", "padded_squares", "trimmed_seconds")
+    counts = ("steps", "clips", "cropped", "dropped", "windowed")
+    scaled = {name: getattr(small, name) * scale for name in sums}
+    scaled |= {name: round(getattr(small, name) * scale) for name in counts}
+    return replace(small, **scaled, repeat_rate=min(1.0, small.repeat_rate * mates), exact=False)

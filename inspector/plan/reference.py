@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..collate.arrays import Samples
-from ..collate.config.sections import Features
+from ..collate.config.features import Features
 from ..collate.features import extractor_for
 from ..collate.features.mel import LogMel, Mfcc
 

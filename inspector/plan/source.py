@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from ..collate import CollateConfig, CollateError
+from ..collate.batching.schedule import Schedule
 from ..collate.items.example import Example
 from ..collate.items.fields import find_fields
 from ..collate.items.raw import id_text
@@ -77,10 +78,15 @@ def _surveyed(dataset: Any, config: CollateConfig) -> Corpus:
     items = DescribedDataset(dataset, config)
     cuts = DatasetCuts(items, free, Recipe())
     schedule = cuts.survey(train=True)
+    return dataset_table(schedule, cuts.channels, id=items.ids, text=items.texts)
+
+
+def dataset_table(schedule: Schedule, channels: int | None, **columns: Any) -> Corpus:
+    """The table of a Dataset that has been surveyed. `channels` are those that are kept apart."""
     rate = schedule.ruler.rate
-    table = _table(schedule.samples / rate, DATASET, rate, id=items.ids, text=items.texts)
-    clips = table.clips.with_columns(channels=pl.lit(cuts.channels or 1, pl.Int64))
-    return replace(table, clips=clips, is_series=table.is_series or cuts.channels > 0)
+    table = _table(schedule.samples / rate, DATASET, rate, **columns)
+    clips = table.clips.with_columns(channels=pl.lit(channels or 1, pl.Int64))
+    return replace(table, clips=clips, is_series=table.is_series or bool(channels))
 
 
 def takes_corpus_keyword(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:

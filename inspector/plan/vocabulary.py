@@ -15,6 +15,9 @@ from ..corpus.health.groups.characters import character_counts
 BLANK, UNKNOWN = "<blank>", "<unk>"
 MAX_WORDS = 50_000  # a judgement: it keeps a config under a megabyte
 _TELLING_CELLS = 20_000  # a judgement: distinct cells enough to show how they are written
+# Judgements about a column of labels.
+_WORDS_THAT_ARE_LABELS = 0.75  # above this share, a space parts two labels
+_RECURRING_NAMES = 0.5  # above this share, cells list classes; above half of it, they may
 
 
 def usual_kind(corpus: Corpus) -> str:
@@ -63,9 +66,9 @@ def _tokens(values: pl.Series, kind: str) -> set[str]:
     labels = label_kind(kind)
     if labels.is_multi_hot:
         return {name for names in _split_cells(values.unique().to_list()) for name in names}
-    if labels.unit == "characters":
+    if labels.is_tokens and not labels.is_words:
         return set(character_counts(values))
-    if labels.unit == "words":
+    if labels.is_words:
         words = values.str.extract_all(r"\S+").list.explode().drop_nulls().rename("word")
         counts = words.value_counts().sort("count", "word", descending=[True, False])
         values = counts["word"].head(MAX_WORDS)
@@ -81,7 +84,7 @@ def _split_cells(cells: list[str]) -> list[list[str]]:
     if separator is None:
         # A space parts names only if most words are also labels alone, unlike those of "dog bark".
         words = {word for cell in plain if " " in cell for word in cell.split()}
-        separator = " " if len(words & plain) > len(words) * 0.75 else ","
+        separator = " " if len(words & plain) > len(words) * _WORDS_THAT_ARE_LABELS else ","
     return [
         [name for part in cell.split(separator) if (name := part.strip())]
         if names is None
@@ -104,7 +107,8 @@ def _hold_several(cells: list[str]) -> bool:
     alone = {names[0] for names in split if len(names) == 1}
     # "Smith, Ann" and "Smith, Bob" share half of their names too, but no name stands alone.
     share = sum(mentions) / len(mentions)
-    return share > 0.5 or (share >= 0.25 and any(alone.intersection(names) for names in several))
+    stand_alone = any(alone.intersection(names) for names in several)
+    return share > _RECURRING_NAMES or (share >= _RECURRING_NAMES / 2 and stand_alone)
 
 
 def _natural(name: str) -> tuple[list[str], str]:

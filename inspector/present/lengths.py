@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..collate.arrays import Floats, Ints
-from ..collate.config.sections import Length
+from ..collate.config.signal import Length
 from ..corpus import Corpus
 from ..plan import Plan, length_choices
 from ..plan.limits import round_up
@@ -73,7 +73,7 @@ class LengthSummary:
         """A round step and top for a control of the maximum length, which far outliers exceed."""
         reach = min(self.longest, 4 * self.percentiles[99]) or 1.0
         step = 10.0 ** math.floor(math.log10(reach / 40))
-        step = max(step, 1.0) if self.units.name == "steps" else step
+        step = max(step, 1.0) if self.units.in_steps else step
         return step, round((math.ceil(reach / step) + 1) * step, 12)
 
     def edges(self, log: bool) -> Floats:
@@ -86,7 +86,7 @@ class LengthSummary:
         rough = round_up((self.longest or 1) / bins, 2)
         decade = 10.0 ** math.floor(math.log10(rough))
         width = decade * next(m for m in (1, 2, 2.5, 4, 5, 10) if m * decade >= rough * 0.999)
-        width = math.ceil(width) if self.units.name == "steps" else width
+        width = math.ceil(width) if self.units.in_steps else width
         return np.round(np.arange(math.floor(self.longest / width) + 2) * float(width), 12)
 
     def bars(self, log: bool, by: str | None = None) -> list[Bar]:

@@ -3,8 +3,9 @@
 from ..collate import CollateConfig, CollateError
 from ..collate.loading.executor import Recipe
 from ..collate.loading.indexed import DatasetCuts
-from ..plan import as_corpus, plan_epoch
-from ..plan.source import DATASET, Source
+from ..corpus import Corpus
+from ..plan import Plan, as_corpus, plan_epoch
+from ..plan.source import DATASET, Source, dataset_table, is_dataset
 from ..wording import percent
 from . import pictures
 from .batch import batch_view, built_view, typical_batch
@@ -32,8 +33,8 @@ def plot_lengths(
     """
     if config is None:
         return pictures.histogram(LengthSummary(as_corpus(source)), None, log)
-    plan = plan_epoch(source, config)
-    return pictures.histogram(LengthSummary(as_corpus(source, config), plan), plan, log)
+    corpus, plan = _planned(source, config)
+    return pictures.histogram(LengthSummary(corpus, plan), plan, log)
 
 
 def plot_batch(
@@ -57,7 +58,7 @@ def plot_batch(
         CorpusError: A clip can't be read.
     """
     config = config or CollateConfig()
-    corpus, plan = as_corpus(source, config), plan_epoch(source, config, epoch=epoch)
+    corpus, plan = _planned(source, config, epoch)
     count, units = len(plan.epoch), Units.of(corpus)
     if number is None:
         number = typical_batch(plan)
@@ -78,3 +79,11 @@ def plot_batch(
     )
     picture.add_title(title + f" (the first {drawn} of {size:,} rows)" * (drawn < size))
     return picture
+
+
+def _planned(source: Source, config: CollateConfig, epoch: int = 0) -> tuple[Corpus, Plan]:
+    """The source's table and its plan, for which a Dataset is read only once."""
+    plan = plan_epoch(source, config, epoch=epoch)
+    if is_dataset(source):
+        return dataset_table(plan.schedule, plan.channels), plan
+    return as_corpus(source), plan

@@ -1,7 +1,6 @@
 """A corpus, a config and their figures in a few words."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import polars as pl
 from pydantic import BaseModel
@@ -12,20 +11,18 @@ from ..corpus import LAYOUTS, Corpus
 from ..corpus.health.findings import Finding, findings
 from ..corpus.health.groups import CHECKS, applies
 from ..corpus.health.rules import RULES
+from ..corpus.memory import recall
 from ..plan import Figures
 from ..plan.compare import describe
-from ..wording import counted
+from ..wording import counted, listed
 from .units import Units
 
 _SURER_WHEN_DECODED = ("duplicate", "split_leak")
-_findings: WeakKeyDictionary[Corpus, list[Finding]] = WeakKeyDictionary()
 
 
 def findings_of(corpus: Corpus) -> list[Finding]:
     """The corpus's findings, worked out once."""
-    if corpus not in _findings:
-        _findings[corpus] = findings(corpus)
-    return _findings[corpus]
+    return recall(corpus, "findings", lambda: findings(corpus))
 
 
 def groupings(corpus: Corpus) -> list[str]:
@@ -37,7 +34,7 @@ def corpus_facts(corpus: Corpus) -> dict[str, str]:
     clips = corpus.clips
     layout = LAYOUTS.get(corpus.layout)
     facts = {"Layout": layout.title if layout else corpus.layout}
-    if Units.of(corpus).name != "steps":
+    if not corpus.in_steps:
         facts["Sample rate"] = _values(clips["sample_rate"], " Hz")
     facts["Channels"] = _values(clips["channels"], "")
     for column in ("label", "speaker"):
@@ -49,8 +46,7 @@ def corpus_facts(corpus: Corpus) -> dict[str, str]:
     whole = corpus.whole()
     if whole.splits:
         sizes = dict(whole.clips["split"].value_counts().rows())
-        named = [f"{name} {sizes[name]:,}" for name in whole.splits[:8]]
-        facts["Splits"] = ", ".join(named) + (", …" if len(whole.splits) > 8 else "")
+        facts["Splits"] = listed((f"{name} {sizes[name]:,}" for name in whole.splits), 8)
     if corpus.skipped:
         facts["Skipped"] = ", ".join(f"{why} ({n:,})" for why, n in corpus.skipped.items())
     return facts
@@ -61,8 +57,7 @@ def _values(column: pl.Series, unit: str) -> str:
     counts = counts.sort("count", "value", descending=True)
     if counts.height <= 1:
         return f"{counts['value'][0]:,g}{unit}" if counts.height else "unknown"
-    listed = [f"{value:,g}{unit} ({counted(n, 'clip')})" for value, n in counts.head(4).rows()]
-    return ", ".join(listed) + (", …" if counts.height > 4 else "")
+    return listed((f"{value:,g}{unit} ({counted(n, 'clip')})" for value, n in counts.rows()), 4)
 
 
 def batching_words(config: CollateConfig, units: Units) -> str:
@@ -72,8 +67,7 @@ def batching_words(config: CollateConfig, units: Units) -> str:
         batching.batch_size and counted(batching.batch_size, "clip"),
         batching.batch_seconds and units.length(batching.batch_seconds),
     ]
-    parts = f", in {batching.parts} parts" if batching.parts > 1 else ""
-    return f"{describe(config)}, {' or '.join(cap for cap in caps if cap)}{parts}"
+    return f"{describe(config)}, {' or '.join(cap for cap in caps if cap)}"
 
 
 def config_facts(config: CollateConfig, units: Units) -> dict[str, str]:
@@ -177,9 +171,9 @@ def problem_groups(corpus: Corpus, examples: int) -> list[ProblemGroup]:
     for (kind,), rows in corpus.problems.group_by("kind", maintain_order=True):
         first = rows.select("path", "message").head(examples).rows()
         groups.append(ProblemGroup(kind, kind.replace("_", " ").capitalize(), len(rows), "", first))
-    listed = {group.kind for group in groups}
+    scanned = {group.kind for group in groups}
     for each in findings_of(corpus):
-        if each.kind not in listed:
+        if each.kind not in scanned:
             ids = corpus.clips["id"].gather(each.indices[:examples])
             first = list(zip(ids, each.details, strict=False))
             groups.append(

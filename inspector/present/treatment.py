@@ -25,15 +25,15 @@ TREATMENTS = {
     "excluded": "excluded",
 }
 _DROPPED = {
-    Fate.TOO_SHORT: "Dropped: too short",
-    Fate.TOO_LONG: "Dropped: too long",
-    Fate.CTC: "Dropped: too few frames for CTC",
-    Fate.EXCLUDED: "Excluded",
+    Fate.TOO_SHORT: ("Dropped", "too short"),
+    Fate.TOO_LONG: ("Dropped", "too long"),
+    Fate.CTC: ("Dropped", "too few frames for CTC"),
+    Fate.EXCLUDED: ("Excluded",),
 }
 
 
 @dataclass(frozen=True)
-class Part:
+class Stretch:
     """A stretch of a stored clip, in seconds."""
 
     name: str
@@ -47,7 +47,7 @@ class Part:
 @dataclass(frozen=True)
 class Treatment:
     words: str
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Stretch, ...] = ()
     """From the clip's start to its end. Only windows overlap."""
 
     @property
@@ -101,16 +101,17 @@ def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None =
     """What the first epoch does to a clip, or which part of it one `row` of a batch holds."""
     rate, length = schedule.ruler.rate, float(schedule.seconds[index])
     if dropped := _DROPPED.get(Fate(schedule.fates[index])):
-        return Treatment(dropped, (Part(dropped.partition(":")[0], 0, length),))
+        return Treatment(": ".join(dropped), (Stretch(dropped[0], 0, length),))
     cuts = schedule.cuts(0, [index]).listed() if row is None else [row]
     first = int(schedule.trim_starts[index])
     last, total = first + int(schedule.samples[index]), int(schedule.ruler.samples(length))
     before, after = cropped_ends(schedule, cuts[0])[0], cropped_ends(schedule, cuts[-1])[1]
-    rest = "Other windows" if schedule.config.length.has_windows else "Cropped"
+    has_windows = schedule.config.length.has_windows
+    rest = "Other windows" if has_windows else "Cropped"
     names = [f"Window {n + 1}" for n in range(len(cuts))] if cuts[1:] else ["Kept"]
 
-    def part(name: str, start: int, stop: int, *, kept: bool = False, number: int = 0) -> Part:
-        return Part(name, start / rate, min(stop / rate, length), kept, number)
+    def part(name: str, start: int, stop: int, *, kept: bool = False, number: int = 0) -> Stretch:
+        return Stretch(name, start / rate, min(stop / rate, length), kept, number)
 
     kept = [part(names[n], c.start, c.stop, kept=True, number=n) for n, c in enumerate(cuts)]
     trims = [part("Trimmed start", 0, first), part("Trimmed end", last, total)]
@@ -124,9 +125,9 @@ def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None =
     facts = [
         trimmed and f"trimmed by {units.length(trimmed)}",
         cuts[1:] and f"cut into {len(cuts):,} windows, which move with each epoch",
-        cropped and rest != "Cropped" and f"one window, from {units.length(cuts[0].start / rate)}",
+        cropped and has_windows and f"one window, from {units.length(cuts[0].start / rate)}",
         cropped
-        and rest == "Cropped"
+        and not has_windows
         and f"cropped by {units.length(cropped)}" + ", elsewhere in each epoch" * is_random,
         cuts[0].speed != 1 and f"played at {cuts[0].speed:g}× in this epoch",
     ]

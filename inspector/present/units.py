@@ -19,19 +19,24 @@ class Units:
         return cls("steps" if corpus.in_steps else "s", matter(corpus.is_series))
 
     @property
+    def in_steps(self) -> bool:
+        return self.name == "steps"
+
+    @property
     def steps_title(self) -> str:
         """The name for training steps, which must not be taken for a series' steps."""
-        return "Batches" if self.name == "steps" else "Steps"
+        return "Batches" if self.in_steps else "Steps"
+
+    def number(self, seconds: float) -> str:
+        """The length of one clip or batch, to three figures."""
+        return f"{seconds:,.0f}" if seconds >= 99.95 or self.in_steps else f"{seconds:.3g}"
 
     def length(self, seconds: float) -> str:
-        """One clip or batch, to three figures."""
-        is_whole = seconds >= 99.95 or self.name == "steps"
-        number = f"{seconds:,.0f}" if is_whole else f"{seconds:.3g}"
-        return f"{number} {self.name}"
+        return f"{self.number(seconds)} {self.name}"
 
     def total(self, seconds: float) -> str:
         """Many clips together."""
-        if self.name == "steps" or seconds < 120:
+        if self.in_steps or seconds < 120:
             return self.length(seconds)
         return f"{seconds / 60:.1f} min" if seconds < 3600 else f"{seconds / 3600:,.1f} h"
 

@@ -1,11 +1,11 @@
 """One new clip, prepared as the clips were in training."""
 
 import os
-import warnings
 from typing import Any
 
-from ..collate import CollateConfig, CollateError, CollateWarning
+from ..collate import CollateConfig, CollateError
 from ..collate.config import check_config
+from ..collate.errors import warn
 from ..corpus import open_corpus
 
 _EVERY_WINDOW = 10**9  # the largest `batching.batch_size`
@@ -44,11 +44,9 @@ def preprocess(
                 "make_dataloader(open_corpus(path), config, train=False)."
             )
         if config.audio.sample_rate is None and processor is None and not data.is_series:
-            warnings.warn(
+            warn(
                 f"The config has no audio.sample_rate, so the file stays at its own "
-                f"{data.clips['sample_rate'][0]:g} Hz. Set that key to the rate of the training.",
-                CollateWarning,
-                stacklevel=2,
+                f"{data.clips['sample_rate'][0]:g} Hz. Set that key to the rate of the training."
             )
     settings = config.updated(_for_one_clip(config))
     (batch,) = make_dataloader(

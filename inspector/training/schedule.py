@@ -1,9 +1,7 @@
 """Corpus + config -> a checked schedule. The loaders, the plan and the exports all begin here."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -18,12 +16,10 @@ from ..collate.items.lengths import table_rate
 from ..collate.labels import LabelEncoder, label_kind, unknown_tokens
 from ..collate.loading.survey import token_count
 from ..corpus import Corpus
+from ..corpus.memory import recall
 from ..corpus.options import Progress
 from ..notices import Notice
 from ..wording import counted
-
-_Answer = TypeVar("_Answer")
-_remembered: WeakKeyDictionary[Corpus, dict[str, tuple[Hashable, Any]]] = WeakKeyDictionary()
 
 
 def checked_schedule(
@@ -45,7 +41,7 @@ def checked_schedule(
         label_lengths=ctc_lengths(corpus, config) if config.ctc.drop else None,
         train=train,
         excluded=exclusions(corpus, config)[0] if config.exclude else None,
-        sound=_sound(corpus, config, rate, progress) if config.audio.trim_db else None,
+        sound=trim_bounds(corpus, config, progress),
         count_tokens=partial(_token_counts, corpus, config),
     )
     if config.features.mean:  # raises if they are of another width
@@ -82,7 +78,7 @@ def ctc_lengths(corpus: Corpus, config: CollateConfig) -> Ints | None:
     def count() -> Ints:
         return np.array([encoder.ctc_length(None, text or "") for text in token_source(corpus)])
 
-    return _recall(corpus, "ctc", config.labels, count)
+    return recall(corpus, "ctc", count, config.labels)
 
 
 def token_source(corpus: Corpus) -> pl.Series:
@@ -92,27 +88,20 @@ def token_source(corpus: Corpus) -> pl.Series:
 
 def exclusions(corpus: Corpus, config: CollateConfig) -> tuple[Bools, list[str]]:
     """A mask of the excluded clips, and the exclusions that match no clip of any split."""
-    return _recall(corpus, "exclude", config.exclude, lambda: corpus.match_ids(config.exclude))
+    return recall(corpus, "exclude", lambda: corpus.match_ids(config.exclude), config.exclude)
 
 
-def _recall(corpus: Corpus, name: str, key: Hashable, work: Callable[[], _Answer]) -> _Answer:
-    """The last answer for a corpus, since tuning plans it many times under the same labels."""
-    known = _remembered.setdefault(corpus, {})
-    if (found := known.get(name)) is None or found[0] != key:
-        found = known[name] = key, work()
-    return found[1]
-
-
-def _sound(
-    corpus: Corpus, config: CollateConfig, rate: float | None, progress: Progress | None
+def trim_bounds(
+    corpus: Corpus, config: CollateConfig, progress: Progress | None
 ) -> tuple[Ints, Ints] | None:
+    """Where each clip's sound starts and stops; None if nothing is trimmed."""
+    audio = config.audio
+    if not audio.trim_db or not corpus.clips["has_audio"].any():
+        return None
     from ..corpus.health.silence import sound_bounds
 
-    if not corpus.clips["has_audio"].any():
-        return None
-    audio = config.audio
-    channels = audio.channel_mix(corpus.is_series)
-    return sound_bounds(corpus, audio.trim_db or 0, rate=rate, channels=channels, progress=progress)
+    rate, channels = table_rate(corpus.clips, config), audio.channel_mix(corpus.is_series)
+    return sound_bounds(corpus, audio.trim_db, rate=rate, channels=channels, progress=progress)
 
 
 def _label_column(corpus: Corpus, config: CollateConfig) -> pl.Series | None:
@@ -137,7 +126,6 @@ def _check_rate(corpus: Corpus, config: CollateConfig) -> None:
         raise CollateError(
             f"audio.sample_rate is {wanted:,} Hz, and these series have no rate to resample from. "
             "State their rate when you open them, or unset audio.sample_rate.",
-            "audio.sample_rate",
         )
 
 
@@ -149,7 +137,6 @@ def _check_shapes(corpus: Corpus, kept: pl.Series, config: CollateConfig) -> Non
             raise CollateError(
                 f"The clips have {' or '.join(map(str, counts))} channels, which can't share a "
                 'batch. Set audio.channels to "mono" or "first".',
-                "audio.channels",
             )
     if clips["target"].count() and config.items.aligned != ():
         unpaired = clips["id"].filter(kept & clips["target"].is_null())
@@ -157,7 +144,6 @@ def _check_shapes(corpus: Corpus, kept: pl.Series, config: CollateConfig) -> Non
             raise CollateError(
                 f"{len(unpaired):,} clips, such as {unpaired[0]!r}, have no paired target. Exclude "
                 "them, or set items.aligned to [] to load no targets.",
-                "items.aligned",
             )
 
 
@@ -187,7 +173,7 @@ def _label_problems(corpus: Corpus, config: CollateConfig) -> dict[str, tuple[st
                 words = f"its label has {tokens} tokens, and labels.width is {labels.width}."
                 yield value, (f"{words} Raise labels.width or exclude the clip.", "labels.width")
 
-    return _recall(corpus, "labels", labels, lambda: dict(find()))
+    return recall(corpus, "labels", lambda: dict(find()), labels)
 
 
 def _cautions(corpus: Corpus, schedule: Schedule) -> Iterator[tuple[str, str]]:

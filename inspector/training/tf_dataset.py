@@ -20,7 +20,7 @@ from .tf_exit import awaited
 from .tf_shapes import Shape, batch_shapes, time_axis
 
 _PREFETCH = 2  # batches. Fixed, since autotuning lets buffers grow to a share of all memory.
-_MOST_THREADS = 8
+_MOST_THREADS = 8  # a judgement: each holds a batch, and they share one interpreter lock
 _SIGNALS = ("inputs", "target")
 
 
@@ -165,7 +165,7 @@ def _for_keras(batch: dict[str, Any], *, y: str, config: CollateConfig) -> tuple
     else:
         real = tf.sequence_mask(batch["label_lengths"], tf.shape(values, tf.int64)[1])
         real = tf.ensure_shape(real, values.shape[:2])
-    if y == "labels" and not config.labels.one_hot:
+    if y == "labels" and values.dtype.is_integer:
         values = tf.where(real, values, tf.zeros_like(values))  # Keras refuses −100, weighed or not
     return batch["inputs"], values, tf.cast(real, tf.float32)
 

@@ -9,6 +9,7 @@ import streamlit as st
 
 from ..corpus import Corpus, CorpusError, open_corpus
 from ..corpus.options import Progress
+from ..corpus.scan.splits import family
 from .sidebar import scan_options
 from .state.session import Session
 from .state.work import ScanRequest
@@ -60,7 +61,7 @@ def corpus(session: Session) -> Corpus | None:
 def _usual_split(whole: Corpus) -> str | None:
     if not whole.splits:
         return None
-    return whole.splits[0] if whole.splits[0].lower().startswith("train") else "all"
+    return whole.splits[0] if family(whole.splits[0]) == "train" else "all"
 
 
 def _scan(source: ScanRequest, progress: Progress) -> Corpus:

@@ -9,7 +9,7 @@ import pytest
 from support.corpora import build, ramp, wav
 
 from inspector.corpus import CorpusError, CorpusWarning, ScanOptions, open_corpus
-from inspector.corpus.storage.csv_export import to_csv
+from inspector.present.csv_export import to_csv
 
 
 @pytest.fixture

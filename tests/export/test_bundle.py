@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -245,3 +246,10 @@ def test_the_schema_refuses_what_padwise_refuses(values):
         CollateConfig.from_dict(values)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(values, json_schema())
+
+
+def test_the_bundle_needs_no_older_versions_than_padwise_does(bundle):
+    own = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    assert set(bundle.files["requirements.txt"].decode().split()) <= {
+        line.partition(",")[0] for line in own
+    }

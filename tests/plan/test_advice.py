@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 from support.making import config, lengths_only
 
+from inspector.collate.features import extractor_for
 from inspector.plan import (
     plan_epoch,
     plan_notices,
@@ -51,3 +53,27 @@ def test_batches_of_tens_of_gigabytes_are_flagged_by_key(tmp_path, changes, key)
     notices = plan_notices(corpus, plan_epoch(corpus, settings))
     (huge,) = (notice for notice in notices if notice.kind == "huge_batches")
     assert key in huge.text
+
+
+@pytest.mark.parametrize(
+    ("features", "advice"),
+    [
+        ({"kind": "kaldi_fbank", "n_mels": 80}, None),
+        ({"kind": "kaldi_fbank", "n_mels": 200}, "Lower features.n_mels."),
+        ({"kind": "log_mel", "n_mels": 200, "n_fft": 400}, "or raise features.n_fft."),
+    ],
+)
+def test_empty_bands_are_those_of_the_features_own_filters(tmp_path, features, advice):
+    corpus, settings = (
+        lengths_only(tmp_path, [1]),
+        config(features=features, audio={"sample_rate": 16000}),
+    )
+    found = [n.text for n in plan_notices(corpus, plan_epoch(corpus, settings))]
+    noise = np.random.default_rng(0).normal(size=16000).astype("f4")
+    frames = extractor_for(settings.features, 16000).extract(noise, 16000)
+    empty = int((frames.std(axis=0) < 1e-3).sum())
+    if advice is None:
+        assert (found, empty) == ([], 0)
+    else:
+        (text,) = found
+        assert text.startswith(f"{empty} mel bands") and text.endswith(advice)

@@ -42,3 +42,18 @@ def test_a_figure_displays_in_jupyter_and_can_still_be_saved(plot, sample_data, 
 def test_a_batch_that_is_not_there_is_refused():
     with pytest.raises(CollateError, match="from 0 to 0"):
         plot_batch(SECONDS, number=1)
+
+
+def test_a_dataset_is_read_once_for_its_lengths():
+    reads = []
+
+    class Counting:
+        def __len__(self):
+            return len(DATASET)
+
+        def __getitem__(self, index):
+            reads.append(index)
+            return DATASET[index]
+
+    plot_lengths(Counting(), CONFIG)
+    assert reads == [0, 1, 2, 3, 4]

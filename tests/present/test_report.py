@@ -10,6 +10,8 @@ from support.making import class_folders, config, lengths_only, long_tailed
 from inspector import CollateConfig, open_corpus
 from inspector.plan import compare, plan_epoch, recommend
 from inspector.present.report import report_html
+from inspector.present.summary import batching_words, findings_of
+from inspector.present.units import Units
 from inspector.wording import percent
 
 
@@ -120,3 +122,22 @@ def test_users_text_stays_text(tmp_path):
     assert [image["src"][:15] for image in page.all("img")] == ["data:image/png;"] * 2
     assert "<img src=x onerror=alert(1)>" in page.text["problems"]
     assert CollateConfig.from_json(page.text["pre"]) == settings
+
+
+def test_parts_are_named_once():
+    words = batching_words(config(batching={"parts": 2}), Units("s", "audio"))
+    assert words == "random, in 2 parts, 32 clips"
+
+
+def test_a_manifest_may_name_its_columns_anything(tmp_path):
+    names = ["row", "unit", "detail", "key", "group", "other", "count", "len", "pace", "trains"]
+    rows = [
+        {"path": f"{n % 3}.wav", "text": "hi", "split": split} | dict.fromkeys(names, n)
+        for n, split in enumerate(["train", "train", "train", "test"])
+    ]
+    corpus = open_corpus(
+        build(tmp_path, {"m.jsonl": rows, **{f"{n}.wav": 1 + n for n in range(3)}}), verify=True
+    )
+    assert corpus.clips["row"].to_list() == [0, 1, 2, 3]
+    assert "split_leak" in {finding.kind for finding in findings_of(corpus)}
+    assert "<table" in report_html(corpus, CollateConfig())

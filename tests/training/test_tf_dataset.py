@@ -296,3 +296,13 @@ def test_keras_is_not_given_what_it_would_misread(corpus):
     for sections in ({"batching": {"parts": 2}}, {"padding": {"to": "packed"}}):
         with pytest.raises(CollateError, match="loop of your own"):
             make_tf_dataset(corpus, config(labels=CLASSES, **sections), y="labels")
+
+
+@pytest.mark.parametrize("batch_size", [2, 3, 5])
+def test_multi_hot_rows_reach_keras_unchanged(corpus, batch_size):
+    settings = config(labels=CLASSES | {"kind": "multi_hot"}, batching={"batch_size": batch_size})
+    plain = make_tf_dataset(corpus, settings, train=False)
+    for_keras = make_tf_dataset(corpus, settings, train=False, y="labels")
+    for batch, (_, y, weight) in zip(plain, for_keras, strict=True):
+        np.testing.assert_array_equal(y, batch["labels"])
+        assert weight.numpy().tolist() == y.numpy().sum(axis=1).tolist() == [1] * len(y)

@@ -48,6 +48,11 @@ class Caps:
             return np.full(len(padded), _UNLIMITED)
         return (self.positions // np.maximum(self.cost(padded), 1)).astype(np.int64, copy=False)
 
+    def longest_row(self, ruler: Ruler, most: int) -> int:
+        """The most samples, up to `most`, that fit the budget alone once padded; 0 if none do."""
+        lengths = range(1, most + 1)
+        return bisect_left(lengths, True, key=lambda n: not self.fitting(ruler.padded([n]))[0])
+
     def rows_at(self, padded: Ints) -> Ints:
         """The most rows in a step whose rows all have each padded length."""
         return np.minimum(self.fitting(padded) * self.parts, self.rows or _UNLIMITED)

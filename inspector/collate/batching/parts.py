@@ -3,12 +3,10 @@
 Every step has exactly as many parts as the config says, so a loop can count them.
 """
 
-import warnings
-
 import numpy as np
 
 from ..arrays import Ints
-from ..errors import CollateWarning
+from ..errors import warn
 from .partition import CELLS_AT_ONCE, Caps
 
 # Up to this many rows the cheapest cuts are exact. A larger step is cut at this many evenly spaced
@@ -44,12 +42,10 @@ def top_up(rows: Ints, sizes: Ints, parts: int) -> tuple[Ints, Ints]:
         steps[step] = np.append(steps[step], row)
         sizes[step] += 1
     if repeated:
-        warnings.warn(
+        warn(
             f"{len(rows):,} clips don't give every step one for each of its {parts} parts, so "
             f"{repeated} will repeat each epoch. Lower batching.parts, or raise "
-            "batching.batch_size.",
-            CollateWarning,
-            stacklevel=2,
+            "batching.batch_size."
         )
     return np.concatenate(steps), sizes
 

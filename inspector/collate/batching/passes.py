@@ -34,12 +34,27 @@ class Passes:
         return self
 
     def set_epoch(self, epoch: int) -> None:
-        """Make the next pass this epoch. A `resume` into the same epoch still holds."""
+        """Make the next pass this epoch. A `resume` into the same epoch still holds.
+
+        >>> from inspector import BatchSampler
+        >>> sampler = BatchSampler([1.0] * 100, CollateConfig())
+        >>> sampler.set_epoch(3)
+        >>> sampler.epoch
+        3
+        """
         waiting = epoch == self._epoch and self._open_pass is None
         self.resume(epoch, self._consumed if waiting else 0)
 
     def resume(self, epoch: int, consumed: int) -> None:
-        """Make the next pass the rest of `epoch`, after `consumed` batches on this rank."""
+        """Make the next pass the rest of `epoch`, after `consumed` batches on this rank.
+
+        >>> from inspector import BatchSampler
+        >>> sampler = BatchSampler([1.0] * 100, CollateConfig())
+        >>> whole = list(sampler)
+        >>> sampler.resume(0, 1)
+        >>> list(sampler) == whole[1:]
+        True
+        """
         if epoch < 0 or consumed < 0:
             raise CollateError(f"Epoch {epoch} and batch {consumed} can't be negative.")
         self._check_position(int(epoch), int(consumed))
@@ -51,12 +66,25 @@ class Passes:
 
         Workers draw ahead of the loop. `make_dataloader` and torchdata's `StatefulDataLoader` allow
         for that; with workers in a plain DataLoader, count batches yourself and call `resume`.
+
+        >>> from inspector import BatchSampler
+        >>> sampler = BatchSampler([1.0] * 100, CollateConfig())
+        >>> sampler.state_dict()
+        {'epoch': 0, 'consumed': 0, 'setup': ...}
         """
         epoch, consumed = self.delivered or self._drawn
         return {"epoch": epoch, "consumed": consumed, "setup": self._setup}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Carry on from a `state_dict`. It warns if the batches can't be those of the saved run."""
+        """Carry on from a `state_dict`. It warns if the batches can't be those of the saved run.
+
+        >>> from inspector import BatchSampler
+        >>> sampler = BatchSampler([1.0] * 100, CollateConfig())
+        >>> saved, first = sampler.state_dict(), list(sampler)
+        >>> sampler.load_state_dict(saved)
+        >>> list(sampler) == first
+        True
+        """
         if not {"epoch", "consumed"} <= state.keys():
             raise CollateError("This state has no epoch or position. Give one from state_dict().")
         if state["consumed"] and state.get("setup", self._setup) != self._setup:

@@ -1,12 +1,11 @@
 """Give every rank of a distributed run the same number of steps."""
 
 import heapq
-import warnings
 
 import numpy as np
 
 from ..arrays import Ints
-from ..errors import CollateWarning
+from ..errors import warn
 
 
 def even_out(clips: Ints, sizes: Ints, padded: Ints, world_size: int) -> tuple[Ints, Ints]:
@@ -38,11 +37,9 @@ def even_out(clips: Ints, sizes: Ints, padded: Ints, world_size: int) -> tuple[I
     sizes = np.diff(np.sort(np.concatenate([starts, cuts, [len(clips)]]))).astype(np.int64)
 
     if repeats := missing - len(cuts):
-        warnings.warn(
+        warn(
             f"{len(clips)} clips in batches of one can't be shared evenly by {world_size} ranks, "
-            f"so {repeats} will repeat each epoch. Use fewer ranks or larger batches.",
-            CollateWarning,
-            stacklevel=2,
+            f"so {repeats} will repeat each epoch. Use fewer ranks or larger batches."
         )
         shortest = clips[np.argsort(padded[clips], kind="stable")]
         clips = np.concatenate([clips, np.resize(shortest, repeats)])

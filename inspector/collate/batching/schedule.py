@@ -20,7 +20,7 @@ from .ranks import even_out, step_order
 from .selection import DROPPED_BY, Fate, fates, in_effect, listed, too_long_to_evaluate
 from .strategies import STRATEGIES, Grouping, Rows, fixed_shapes
 
-MAX_WORLD_SIZE = 1 << 16
+MAX_WORLD_SIZE = 1 << 16  # a judgement, above any cluster, to catch a mistaken argument
 MAX_WINDOWS = 50_000_000  # in an epoch: 14,000 hours in windows of a second
 
 

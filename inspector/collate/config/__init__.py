@@ -22,7 +22,12 @@ FORMAT = 1
 
 
 class CollateConfig(Section):
-    """How clips become batches: channels, resample, drop, crop, normalise, features, pad."""
+    """How clips become batches: channels, resample, drop, crop, normalise, features, pad.
+
+    >>> config = CollateConfig(length={"max_seconds": 8})
+    >>> config.length.max_seconds, config.batching.batch_size
+    (8.0, 32)
+    """
 
     model_config = ConfigDict(json_schema_extra={"required": ["version"]})
 

@@ -15,7 +15,6 @@ def _no_truth_value(value: Any) -> Any:
 
 NUMBER = BeforeValidator(_no_truth_value)
 Whole = Annotated[int, Field(ge=-(2**63), lt=2**63), NUMBER]
-Number = Annotated[float, NUMBER]
 Positive = Annotated[float, Field(gt=0), NUMBER]
 Count = Annotated[int, Field(ge=1, le=10**9), NUMBER]
 Size = Annotated[int, Field(ge=1, le=1 << 16), NUMBER]

@@ -10,7 +10,7 @@ from .base import NUMBER, Count, Seconds, Section
 if TYPE_CHECKING:
     from . import CollateConfig
 
-DEFAULT_BATCH_SIZE = 32
+DEFAULT_BATCH_SIZE = 32  # Keras's default, and the commonest in recipes
 
 
 class Padding(Section):

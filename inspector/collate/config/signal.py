@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from .base import MAX_SECONDS, NUMBER, Seconds, Section
 
+SPEECH_RATE = 16_000
+"""The usual rate of speech models, which stands in wherever a rate is needed and unknown."""
+
 
 class Audio(Section):
     """What happens to each signal first."""

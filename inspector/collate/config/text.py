@@ -18,6 +18,7 @@ MAX_KEYS = 1000
 MAX_LISTED = 1 << 16  # in any other list
 _LONG_LISTS = ("exclude", "vocabulary")
 _MAX_COMPLAINTS = 5
+_SAME_SECTION = 0.15  # a judgement: about one letter of a misspelt key
 
 
 def parse(text: str | bytes, name: str) -> dict[str, Any]:
@@ -131,6 +132,6 @@ def _nearest(key: str, model: type[BaseModel]) -> str:
 
     def likeness(candidate: str) -> float:
         home, _, own = candidate.rpartition(".")
-        return difflib.SequenceMatcher(None, name, own).ratio() + 0.15 * (home == section)
+        return difflib.SequenceMatcher(None, name, own).ratio() + _SAME_SECTION * (home == section)
 
     return max(known, key=likeness)

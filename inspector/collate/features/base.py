@@ -88,6 +88,10 @@ class FramedExtractor(Extractor):
         """[n_mels + 2] hertz: band i rises from edge i, peaks at i + 1 and ends at i + 2."""
         raise NotImplementedError
 
+    def filters(self, rate: float) -> Floats:
+        """[Fourier bins, n_mels]: the weights that sum bins into bands."""
+        raise NotImplementedError
+
     def extract_channel(self, samples: Samples, rate: float) -> Samples:
         """[time] -> [frames, width]."""
         raise NotImplementedError

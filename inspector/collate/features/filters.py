@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import Floats
-from ..config.sections import Features
+from ..config.features import Features
 from ..errors import CollateError
 
 _COSINE_TERMS = {

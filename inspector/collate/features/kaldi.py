@@ -1,7 +1,6 @@
 """Kaldi's log filter bank, with the defaults of Lhotse's `Fbank`."""
 
 import math
-import warnings
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Samples
 from ..config.features import Features
-from ..errors import CollateError, CollateWarning
+from ..errors import CollateError, warn
 from .base import FramedExtractor
 from .mel import Mfcc
 from .spectrum import FilterBank, frames_of
@@ -36,11 +35,19 @@ class KaldiFbank(FramedExtractor):
     def hop(self) -> int:
         return frame_sizes(self._known_rate())[1]
 
+    def margins(self, rate: float) -> tuple[int, int]:
+        """The samples added before a clip, and those added to its length to count its frames."""
+        size, hop, _ = frame_sizes(rate)
+        return ((size - hop) // 2, hop // 2) if self.settings.center else (0, hop - size)
+
     def frame_count(self, samples: ArrayLike) -> Ints:
         return self._count(samples, self._known_rate())
 
     def band_edges(self, rate: float) -> Floats:
         return band_edges(self.settings, rate)
+
+    def filters(self, rate: float) -> Floats:
+        return mel_filters(self.settings, rate)
 
     def check(self, rate: float) -> None:
         mel_filters(self.settings, rate)
@@ -50,18 +57,16 @@ class KaldiFbank(FramedExtractor):
             for key in Mfcc.keys
             if key not in self.keys and getattr(self.settings, key) != getattr(usual, key)
         ]:
-            warnings.warn(
+            warn(
                 f'features.kind "kaldi_fbank" does not use {", ".join(unused)}: its frames are '
-                'always 25 ms every 10 ms. Remove them from the config, or choose "log_mel".',
-                CollateWarning,
-                stacklevel=1,
+                'always 25 ms every 10 ms. Remove them from the config, or choose "log_mel".'
             )
 
     def extract_channel(self, samples: Samples, rate: float) -> Samples:
         bank = _filter_bank(self.settings, rate)
         size, hop, n_fft = frame_sizes(rate)
         count = int(self._count(len(samples), rate))
-        before = (size - hop) // 2 if self.settings.center else 0
+        before, _ = self.margins(rate)
         after = max(0, (count - 1) * hop + n_fft - before - len(samples))
         mirrored = self.settings.center and len(samples)
         extended = np.pad(
@@ -76,8 +81,7 @@ class KaldiFbank(FramedExtractor):
 
     def _count(self, samples: ArrayLike, rate: float) -> Ints:
         """Kaldi's count, except that a clip too short for any frame gets one."""
-        size, hop, _ = frame_sizes(rate)
-        spare = hop // 2 if self.settings.center else hop - size
+        hop, spare = frame_sizes(rate)[1], self.margins(rate)[1]
         return np.maximum((np.asarray(samples, np.int64) + spare) // hop, 1)
 
     def _known_rate(self) -> float:

@@ -52,6 +52,9 @@ class LogMel(FramedExtractor):
     def band_edges(self, rate: float) -> Floats:
         return band_edges(self.settings, rate)
 
+    def filters(self, rate: float) -> Floats:
+        return mel_filters(self.settings, rate)
+
     def check(self, rate: float) -> None:
         n_fft, n_mels = self.settings.n_fft, self.settings.n_mels
         band_edges(self.settings, rate)

@@ -42,6 +42,8 @@ class LabelKind:
     """The column of a corpus that the vocabulary turns into ids. None if there is no vocabulary."""
     is_tokens = False
     """Whether the labels are a transcript's tokens, which CTC aligns and a crop makes false."""
+    is_words = False
+    """Whether those tokens are parted by spaces, rather than being single characters."""
     is_class = False
     """Whether the labels are classes, which a crop leaves true."""
     is_multi_hot = False
@@ -168,6 +170,7 @@ class _Characters(LabelKind):
 
 
 class _Words(_Characters):
+    is_words = True
     unit = "words"
     unknown_limit = 0.2  # a fair vocabulary of words still misses several in a hundred
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...collate.arrays import Samples
 from ..problems import CorpusError
-from ..reader import Location, Signal
+from ..reader import Location
 from . import audio
 
 
-def read(clip: Location, start: int, frames: int) -> Signal:
+def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     if (first := clip.at.get("start")) is not None:
         start, frames = first + start, min(frames, clip.frames - start)
@@ -25,7 +26,7 @@ def read(clip: Location, start: int, frames: int) -> Signal:
     return _own_channels(clip, signal)
 
 
-def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
+def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
     """A whole file to its real end, or a segment's range, in blocks."""
     first = clip.at.get("start")
     frames = None if first is None else clip.frames
@@ -33,7 +34,9 @@ def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
         yield _own_channels(clip, block)
 
 
-def window(clip: Location, source: audio.AudioInput, start: int, frames: int) -> tuple[Signal, int]:
+def window(
+    clip: Location, source: audio.AudioInput, start: int, frames: int
+) -> tuple[Samples, int]:
     """`audio.decode`, keeping a long recording's seek table on disk if only a part is wanted."""
     if not start and clip.at.get("start") is None and frames >= clip.frames:
         return audio.decode(source, start, frames)
@@ -41,7 +44,7 @@ def window(clip: Location, source: audio.AudioInput, start: int, frames: int) ->
         return audio.decode(source, start, frames)
 
 
-def _own_channels(clip: Location, signal: Signal) -> Signal:
+def _own_channels(clip: Location, signal: Samples) -> Samples:
     if (channels := clip.at.get("channels")) is None:
         return signal
     chosen = [int(channel) for channel in channels.split(",")]

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ...collate.arrays import Samples
 from ..options import Progress
 from ..problems import CorpusError
-from ..reader import BLOCK_FRAMES, ClipReader, Signal, locator_columns
+from ..reader import BLOCK_FRAMES, ClipReader, locator_columns
 from ..storage import index
 from ..storage.workers import map_chunks
 from ..table import Corpus
@@ -112,7 +113,7 @@ def _measure_all(measure: Callable[[ClipReader, int], Row], reader: ClipReader) 
     return [measure(reader, row) for row in range(len(reader))]
 
 
-def blocks_of(reader: ClipReader, row: int) -> Iterator[Signal]:
+def blocks_of(reader: ClipReader, row: int) -> Iterator[Samples]:
     """A clip in blocks whose size in memory doesn't grow with its channels."""
     return reader.stream(row, max(1, 2 * BLOCK_FRAMES // max(2, reader.info(row).channels)))
 

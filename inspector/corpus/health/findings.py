@@ -72,7 +72,7 @@ def problem_rows(corpus: Corpus) -> pl.DataFrame:
 
 
 def _flagged(corpus: Corpus, rules: list[Rule]) -> list[tuple[Rule, pl.DataFrame]]:
-    clips = corpus.clips.with_row_index("row")
+    clips = corpus.clips.drop(corpus.extra_columns).with_row_index("row")
     clips = clips.with_columns(unit=pl.lit("steps" if corpus.in_steps else "s"))
     tried = [
         (rule, rule.flag(clips))

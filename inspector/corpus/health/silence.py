@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from ...collate.arrays import Samples
 from ...collate.trimming import HOP, frame_levels, mixed
+from ..memory import recall
 from ..options import Progress
 from ..problems import CorpusError
-from ..reader import ClipReader, Signal
+from ..reader import ClipReader
 from ..table import Corpus
 from .decoding import DecodingPass, Row, blocks_of, places
 
@@ -34,8 +35,6 @@ _SCHEMA = pl.Schema(
         "kind": pl.String(),
     }
 )
-# By the corpus that was opened, which its splits and subsets share, and then by the pass's name.
-_REMEMBERED: WeakKeyDictionary[object, dict[str, pl.DataFrame]] = WeakKeyDictionary()
 
 
 def sound_bounds(
@@ -78,7 +77,8 @@ def _pass(corpus: Corpus, rate: float | None, channels: str) -> DecodingPass:
 
 
 def _memory(corpus: Corpus) -> dict[str, pl.DataFrame]:
-    return _REMEMBERED.setdefault(corpus if corpus.parent is None else corpus.parent, {})
+    """Each pass's rows, by its name. The splits and subsets of a corpus share them."""
+    return recall(corpus if corpus.parent is None else corpus.parent, "silence", dict)
 
 
 def _recalled(corpus: Corpus, decoding: DecodingPass) -> pl.DataFrame:
@@ -130,7 +130,7 @@ def _rising(levels: npt.NDArray[np.float32]) -> npt.NDArray[np.intp]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(levels), prepend=-np.inf) > 0)
 
 
-def _prepared(reader: ClipReader, row: int, rate: float | None, channels: str) -> Iterator[Signal]:
+def _prepared(reader: ClipReader, row: int, rate: float | None, channels: str) -> Iterator[Samples]:
     """The samples that the loader would get for the whole clip, in blocks."""
     import soxr
 
@@ -139,7 +139,7 @@ def _prepared(reader: ClipReader, row: int, rate: float | None, channels: str) -
     if rate is None or rate == clip.sample_rate:
         return blocks
 
-    def resampled() -> Iterator[Signal]:
+    def resampled() -> Iterator[Samples]:
         width = clip.channels if channels == "keep" else 1
         resampler = soxr.ResampleStream(clip.sample_rate, rate, width)
         for block in blocks:
@@ -149,7 +149,7 @@ def _prepared(reader: ClipReader, row: int, rate: float | None, channels: str) -
     return _limited(resampled(), round(clip.frames / clip.sample_rate * rate))
 
 
-def _limited(blocks: Iterator[Signal], frames: int) -> Iterator[Signal]:
+def _limited(blocks: Iterator[Samples], frames: int) -> Iterator[Samples]:
     for block in blocks:
         yield block[:frames]
         if (frames := frames - len(block)) <= 0:

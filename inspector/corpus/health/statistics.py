@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-Signal = npt.NDArray[np.float32]
+from ...collate.arrays import Samples
 
 WINDOW_SECONDS = 0.02  # the usual frame of speech analysis
 SILENCE_DB = 40.0
@@ -54,7 +54,7 @@ STATISTICS = pl.Schema(
 )
 
 
-def measure(blocks: Iterable[Signal], rate: float, *, is_audio: bool) -> Statistics:
+def measure(blocks: Iterable[Samples], rate: float, *, is_audio: bool) -> Statistics:
     """The statistics of a signal given as float32 `[frames, channels]` blocks."""
     digest = hashlib.sha256()
     frames = channels = non_finite = 0
@@ -90,10 +90,10 @@ class _Levels:
 
     def __init__(self, window: int) -> None:
         self._window = window
-        self._powers: list[Signal] = []
-        self._rest: Signal | None = None
+        self._powers: list[Samples] = []
+        self._rest: Samples | None = None
 
-    def add(self, block: Signal) -> None:
+    def add(self, block: Samples) -> None:
         if self._rest is not None:
             block = np.concatenate([self._rest, block])
         whole = len(block) - len(block) % self._window
@@ -101,7 +101,7 @@ class _Levels:
         if whole:
             self._keep(block[:whole], self._window)
 
-    def _keep(self, block: Signal, window: int) -> None:
+    def _keep(self, block: Samples, window: int) -> None:
         windows = np.ascontiguousarray(block.T).reshape(block.shape[1], -1, window)
         with np.errstate(over="ignore", invalid="ignore"):
             centred = windows - windows.mean(axis=2, keepdims=True)
@@ -131,7 +131,7 @@ class _Clipping:
         self._beyond = 0
         self._flat = {1: (FLAT_TOP_PEAK, 0), -1: (FLAT_TOP_PEAK, 0)}  # by sign: level, samples
 
-    def add(self, block: Signal, low: float, high: float) -> None:
+    def add(self, block: Samples, low: float, high: float) -> None:
         if max(high, -low) > 1:
             self._beyond += int(np.count_nonzero(np.abs(block) > 1))
         for sign, extreme in ((1, high), (-1, low)):

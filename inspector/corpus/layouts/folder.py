@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import polars as pl
 
+from ..decode.audio.formats import starts_as_audio
 from ..scan.context import Scan
 from ..scan.naming import read_names, sample_of
 from .base import Layout, Rows
-
-_MAGIC = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"ID3", b"NIST")
 
 
 def find(scan: Scan) -> list[str]:
     """The files with an audio extension; if there is none, those that start as audio does."""
     if scan.audio.height:
         return scan.audio["file"].to_list()
-    if not any(scan.head(file, 4).startswith(_MAGIC) for file in sample_of(scan.names["file"], 20)):
+    if not any(starts_as_audio(scan.head(file, 12)) for file in sample_of(scan.names["file"], 20)):
         return []
-    return [file for file in scan.files if scan.head(file, 4).startswith(_MAGIC)]
+    return [file for file in scan.files if starts_as_audio(scan.head(file, 12))]
 
 
 def read(scan: Scan, files: list[str]) -> Rows:

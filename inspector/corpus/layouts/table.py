@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ..manifests.columns import is_audio_name, role_of
-from ..manifests.paths import locate
+from ..manifests.locating import locate
 from ..manifests.rows import read_tables, without_skipped
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import are_clips, format_of, tables
@@ -18,7 +18,7 @@ from ..scan.splits import split_in_name, splits_of
 from . import transcripts
 from .base import Layout, Rows
 
-_MOST_NUMERIC_TABLES = 3
+_MOST_NUMERIC_TABLES = 3  # one manifest each for train, dev and test
 
 
 def find(scan: Scan) -> list[str]:

@@ -54,6 +54,7 @@ _RANKS = {
 }
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff]")  # Thai, Lao, Japanese and Chinese
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*([eE][+-]\d+)?)?")
+_AS_LONG = 0.7  # a judgement: two spellings of one transcript differ less in length than this
 
 
 def plain(name: str) -> str:
@@ -189,7 +190,7 @@ def _text_column(values: Mapping[str, Sequence[str]], separator: str) -> str | N
     wordy = [name for name in wordy if not values[name][0].endswith(" |")] or wordy
     if len(wordy) == 2 == len(values) and separator == "|":
         first, spoken = wordy  # LJSpeech: the text, then the text as it was spoken.
-        return spoken if size[spoken] > 0.7 * size[first] else first
+        return spoken if size[spoken] > _AS_LONG * size[first] else first
     if not wordy:  # Chinese, say; or single words, if they don't repeat as classes do.
         wordy = [
             name
@@ -198,7 +199,7 @@ def _text_column(values: Mapping[str, Sequence[str]], separator: str) -> str | N
             or (separator == " " and 2 * len(set(cells)) > len(cells))
             or 2 * len(_UNSPACED.findall("".join(cells))) > max(size[name], 10 * len(cells))
         ]
-    return next((n for n in wordy if size[n] >= 0.7 * max(size[m] for m in wordy)), None)
+    return next((n for n in wordy if size[n] >= _AS_LONG * max(size[m] for m in wordy)), None)
 
 
 def _overridden(

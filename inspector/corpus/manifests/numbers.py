@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from ...collate.config.signal import SPEECH_RATE
 from .columns import UNITS, counts_samples, unit_of
 
-ASSUMED_RATE = 16_000
-"""The rate at which fairseq and ESPnet recipes count samples. Used only without the audio."""
+ROUNDING = 0.05
+"""How far a written duration may be off. A judgement: 0.1 s, rounded, of a clip of one second."""
 
 _RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000)
 _NUMERIC = ("duration", "offset", "end", "frames", "sample_rate")
@@ -116,20 +117,21 @@ def _with_range(rows: pl.DataFrame, in_samples: bool) -> pl.DataFrame:
     end = pl.col("end").replace(-1, None)  # -1 is the file's end.
     timed = rows.filter(duration > 0, end.is_not_null())
     ratios = timed.select((end - start) / duration).to_series()
-    reach = timed.select((end / duration).max()).item() or 0
+    # The least rate at which every range ends in its file, with 2% for rounding (a judgement).
+    reach = (timed.select((end / duration).max()).item() or 0) / 1.02
 
-    def fits(rate: int) -> bool:  # Within 5%, since durations are rounded.
-        return len(ratios) > 0 and 2 * ((ratios / rate - 1).abs() < 0.05).sum() > len(ratios)
+    def fits(rate: int) -> bool:
+        return len(ratios) > 0 and 2 * ((ratios / rate - 1).abs() < ROUNDING).sum() > len(ratios)
 
     rate, counted = 1, timed.select((end == end.round()).all()).item()
     if in_samples or (counted and reach > 10 and not fits(1)):
         usual = ratios.to_frame().median().item() or 0
         nearest = min(_RATES, key=lambda rate: abs(rate - usual))
-        enough = [rate for rate in _RATES if rate >= max(ASSUMED_RATE, reach / 1.02)]
-        if not in_samples and (fits(1000) or reach <= 1020):
+        enough = [rate for rate in _RATES if rate >= max(SPEECH_RATE, reach)]
+        if not in_samples and (fits(1000) or reach <= 1000):
             rate = 1000
         else:
-            rate = nearest if fits(nearest) else enough[0] if enough else ASSUMED_RATE
+            rate = nearest if fits(nearest) else enough[0] if enough else SPEECH_RATE
             rows = rows.with_columns(
                 range_rate=float(rate), own_duration=duration, no_end=end.is_null()
             )

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from ...notices import Fix
-from ...wording import counted
+from ...wording import counted, listed
 from ..options import ROLES
 from ..problems import CorpusError
 from ..scan.context import Scan
@@ -17,8 +17,8 @@ from ..scan.splits import plain_split
 from . import columns as names
 from .columns import EXTRA
 from .delimited import delimited_blocks
+from .locating import locate
 from .numbers import with_numbers
-from .paths import locate
 from .records import json_blocks
 from .sniff import TableFormat
 from .tables import format_of
@@ -177,8 +177,7 @@ def read_table(scan: Scan, file: str) -> Table:
 
 
 def listing(columns: Sequence[str]) -> str:
-    shown = ", ".join(name[:40] for name in columns[:30])
-    return f"Its columns are: {shown}{', …' if len(columns) > 30 else '.'}"
+    return f"Its columns are: {listed(columns)}."
 
 
 def _with_points(column: pl.Series, form: TableFormat) -> pl.Series:

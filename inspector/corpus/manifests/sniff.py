@@ -12,8 +12,8 @@ from typing import Any, Literal
 from . import columns as names
 
 SEPARATORS = "\t|;,"
-MAX_TITLE_ROWS = 50
-MAX_COLUMNS = 2000
+MAX_TITLE_ROWS = 50  # a judgement: spreadsheets have a few
+MAX_COLUMNS = 2000  # a judgement: room for a column for each of AudioSet's 527 classes
 
 _SAMPLE_ROWS = 200  # A judgement: enough to tell classes, which repeat, from transcripts.
 _KEYS = (("\t", 0), (";", 0), (",", 0), (" ", 0), (":", 0), ("\t", 1), (",", 1))

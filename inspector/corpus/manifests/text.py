@@ -14,9 +14,9 @@ from ..problems import LFS_MESSAGE, LFS_SIGNATURE, CorpusError
 from ..scan.context import Scan
 from ..storage.encoding import decode_blocks, encoding_of, guess_notice
 
-BLOCK_BYTES = 4 << 20
-MAX_LINE_BYTES = 64 << 20
-MAX_BYTES = 16 << 30
+BLOCK_BYTES = 4 << 20  # a judgement, as are the next two: few calls, in little memory
+MAX_LINE_BYTES = 64 << 20  # far above a long recording with every word aligned
+MAX_BYTES = 16 << 30  # some 50 million rows
 MAX_EXPANSION = 200
 """How many times its own size a gzipped file may unpack to, past two blocks. A judgement: the
 wordiest manifests, Lhotse's cuts, shrink some tens of times, and a run of zeros a thousand."""

@@ -10,8 +10,8 @@ import polars as pl
 from ...notices import Fix
 from ..layouts.base import Layout, Rows
 from ..manifests.columns import find_column
-from ..manifests.fileset import mapped
-from ..manifests.paths import locate
+from ..manifests.locating import locate
+from ..manifests.locating.fileset import mapped
 from ..reader import AUDIO_DECODER, locator_columns
 from ..storage.index import Schema
 from ..table import CLIP_SCHEMA, Corpus, in_split
@@ -21,7 +21,8 @@ from .extras import extra_columns, note_unused
 from .identity import root_of, with_ids, with_splits, with_training_split
 from .leftovers import account
 from .measure import ROW_SCHEMA, claimed_lengths, exact_seconds, true_lengths
-from .naming import folder_of
+from .naming import composed, folder_of
+from .splits import plain_split
 from .twins import note_twins
 
 _DESCRIBED = ("label", "text", "speaker", "split")
@@ -45,7 +46,7 @@ def assemble(
         else {"text", *found.column_roles}
     )
     before = set(scan.memo.formats) & scan.used
-    rows = with_training_split(scan, account(scan, files, rows, of_files, stated))
+    rows = with_training_split(scan, _spelled_alike(account(scan, files, rows, of_files, stated)))
     joined = [
         f for file, f in scan.memo.formats.items() if f and file in scan.used and file not in before
     ]
@@ -134,6 +135,18 @@ def _with_audio_root(scan: Scan, rows: pl.DataFrame, layout: Layout) -> pl.DataF
         return rows
     asked = rows.select("split", "written", origin=pl.lit("-", pl.Categorical))
     return rows.with_columns(pl.col("path").fill_null(locate(scan, asked)["path"]))
+
+
+def _spelled_alike(rows: pl.DataFrame) -> pl.DataFrame:
+    """`Train` as `train`, and accents in one form, so that no split or class is silently two."""
+    for name in ("split", "label", "speaker"):
+        plain = (plain_split(pl.col(name)) if name == "split" else composed(pl.col(name))).alias(
+            name
+        )
+        values = rows[name].unique().to_frame()
+        if not values.equals(values.select(plain)):
+            rows = rows.with_columns(plain)
+    return rows
 
 
 def _completed(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...wording import counted
 from ..manifests.columns import EXTRA
-from ..manifests.fileset import mapped
+from ..manifests.locating.fileset import mapped
 from .context import Scan
 from .measure import written_files
 from .naming import ABSOLUTE, folder_of, read_folders, shared_folder, without_prefix

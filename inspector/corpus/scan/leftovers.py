@@ -10,16 +10,17 @@ from typing import Literal
 import polars as pl
 
 from ...notices import Fix
+from ...wording import some
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..manifests.columns import is_audio_name
-from ..manifests.fileset import mapped
+from ..manifests.locating.fileset import mapped
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import are_clips, format_of, know_clips, tables
 from ..manifests.text import BadManifest, head_lines
 from ..problems import USE_ALL_AUDIO
 from . import sidecars
 from .context import Scan, ends_with
-from .naming import is_list_of_rejects, name_of, some_names, stem_of
+from .naming import is_list_of_rejects, name_of, stem_of
 from .splits import split_in_name
 
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
@@ -187,7 +188,7 @@ def _name(
     for (why, matters), found in named.items():
         text = _WHY[why].format(found[0])
         if len(found) > 1 and why != "annotation":
-            text += f" The same goes for {some_names(found[1:])}."
+            text += f" The same goes for {some(found[1:])}."
         kind: Literal["note", "unused"] = "unused" if matters else "note"
         scan.note(text, kind, _NAME_THE_IDS if matters and why == "other" else None)
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from ...collate.config.signal import SPEECH_RATE
 from ...notices import Fix
 from ..decode.audio import Unreadable, probe
-from ..manifests.numbers import ASSUMED_RATE
+from ..manifests.numbers import ROUNDING
 from ..reader import GAP_SECONDS
 from .context import Scan
 
@@ -32,16 +33,17 @@ _HEADER = {
     "kind": pl.String,
     "message": pl.String,
 }
+_UNLIKELY_SECONDS = 300  # a judgement: few corpora have so long a median, and 300 ms is a word
 
 
 def claimed_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     """Clips from a manifest's own durations, where none of its audio is here."""
     if rows["frames"].count() and not rows["sample_rate"].count() and not rows["duration"].count():
         scan.note(
-            f"The manifest counts samples but gives no rate, so {ASSUMED_RATE} Hz was assumed.",
+            f"The manifest counts samples but gives no rate, so {SPEECH_RATE} Hz was assumed.",
             "guess",
         )
-        rows = rows.with_columns(sample_rate=float(ASSUMED_RATE))
+        rows = rows.with_columns(sample_rate=float(SPEECH_RATE))
     if "range_rate" in rows.columns:
         rates = " or ".join(
             f"{rate:.0f}" for rate in rows["range_rate"].drop_nulls().unique().sort()
@@ -69,7 +71,7 @@ def claimed_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
             fix=fix if rows["written"].count() > (rows["error"] == "command").sum() else None,
         )
         middle = rows.select(seconds.median()).item()
-        if middle >= 300 and rows.select((seconds == seconds.round()).all()).item():
+        if middle >= _UNLIKELY_SECONDS and rows.select((seconds == seconds.round()).all()).item():
             scan.note(
                 f"The durations were read as seconds, and the median is {middle:,.0f}. If they "
                 "are milliseconds, name the column duration_ms; if samples, name it num_samples "
@@ -196,7 +198,7 @@ def _at_true_rate(rows: pl.DataFrame) -> pl.DataFrame:
     duration = pl.col("duration")
     stated = pl.col("own_duration") if "own_duration" in rows.columns else pl.lit(None, pl.Float64)
     whole = (stated - pl.col("_whole") / pl.col("_rate")).abs() <= GAP_SECONDS
-    known = ~pl.col("no_end") & ~whole & ((duration / stated - 1).abs() < 0.05)
+    known = ~pl.col("no_end") & ~whole & ((duration / stated - 1).abs() < ROUNDING)
     scale = pl.when(~known.fill_null(False)).then(pl.col("range_rate") / pl.col("_rate"))
     return rows.with_columns(
         offset=pl.col("offset") * scale.fill_null(1),

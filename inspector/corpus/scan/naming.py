@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from typing import Literal
 
 import polars as pl
 
@@ -31,6 +31,7 @@ _SCHEMES = (
     r"(?:^|/)(?<speaker>\d+)/\d+/\d+_\d+_\d{6}(?:_\d{6})?\.\w+$",  # LibriTTS and MLS
 )
 """Well-known ways of naming files, in which the folders are no classes."""
+_MOST_NAMES = 0.8  # the share that must follow a scheme; a judgement, which allows for strays
 
 
 def folder_of(path: pl.Expr) -> pl.Expr:
@@ -52,10 +53,10 @@ def stem_of(path: pl.Expr) -> pl.Expr:
     return path.str.replace(r"\.[A-Za-z0-9]{1,5}$", "")
 
 
-def composed(text: pl.Expr) -> pl.Expr:
-    """Text in Unicode's composed form. ASCII is spared the work."""
-    foreign = pl.when(text.str.len_bytes() > text.str.len_chars()).then(text)
-    return foreign.str.normalize("NFC").fill_null(text)
+def composed(text: pl.Expr, form: Literal["NFC", "NFKC"] = "NFC") -> pl.Expr:
+    """Normalised text. That is slow, and is spared where all the letters are plain Latin ones."""
+    may_change = text.str.contains(r"[^\x00-\x7F\xC0-\x{131}‘’“”–—]")
+    return pl.coalesce(pl.when(may_change).then(text).str.normalize(form), text)
 
 
 def loosely(path: pl.Expr) -> pl.Expr:
@@ -80,12 +81,6 @@ def without_prefix(paths: pl.Series, prefix: str) -> pl.Series:
     """The paths without a leading folder. Where none has it, they are not copied."""
     found = paths.count() and paths.str.starts_with(prefix).any()
     return paths.str.strip_prefix(prefix) if found else paths
-
-
-def some_names(files: Sequence[str]) -> str:
-    """The first few of some files, for a message."""
-    shown = [*files[:8], *([f"{len(files) - 8:,} more"] if len(files) > 8 else [])]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def is_list_of_rejects(file: str) -> bool:
@@ -122,11 +117,11 @@ def read_names(files: pl.Series) -> pl.DataFrame:
     pattern = r"(?:^|/)(?<word>[^_/]+)_(?<who>[^_/]+)_\d+\.\w+$"
     trial = sample_of(files)
     for scheme in _SCHEMES:
-        if trial.str.contains(scheme).sum() >= 0.8 * len(trial) > 0:
+        if trial.str.contains(scheme).sum() >= _MOST_NAMES * len(trial) > 0:
             parts = files.str.extract_groups(scheme).struct.unnest()
             named = parts["label"].replace(_RAVDESS) if "label" in parts.columns else None
             return table.with_columns(parts["speaker"], label=pl.lit(named, pl.String))
-    if trial.str.contains(pattern).sum() >= 0.8 * len(trial) > 0:
+    if trial.str.contains(pattern).sum() >= _MOST_NAMES * len(trial) > 0:
         parts = files.str.extract_groups(pattern).struct.unnest()
         word, who = parts["word"].str.normalize("NFC"), parts["who"].str.normalize("NFC")
         digits = word.str.contains(r"^\d\d?$").all()

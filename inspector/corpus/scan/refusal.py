@@ -8,15 +8,15 @@ import os
 import polars as pl
 
 from ...notices import Fix
+from ...wording import some
 from ..manifests.rows import listing
 from ..manifests.tables import format_of, tables
 from ..manifests.text import BadManifest, head_lines
 from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError, fix_for, worded
 from .context import Scan
 from .leftovers import ARCHIVES, archives
-from .naming import some_names
 
-_MOST_INSPECTED = 200
+_MOST_INSPECTED = 200  # files opened to explain a refusal; a judgement, to keep it quick
 
 
 def no_such_path(path: str, may_hint: bool) -> CorpusError:
@@ -54,7 +54,7 @@ def no_clips(scan: Scan, layout: str | None, columns: tuple[str, ...] = ()) -> C
 def packed_audio(scan: Scan) -> str:
     """A sentence, after a space, about archives that may hold missing audio; or nothing."""
     found = archives(scan)
-    return f" The audio may still be in {some_names(found)}: unpack that first." if found else ""
+    return f" The audio may still be in {some(found)}: unpack that first." if found else ""
 
 
 def no_layout(scan: Scan) -> CorpusError:

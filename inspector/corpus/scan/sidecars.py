@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from ...wording import counted
+from ...wording import counted, some
 from ..manifests.columns import EXTRA
-from ..manifests.fileset import holding
+from ..manifests.locating.fileset import holding
 from ..manifests.rows import each_manifest, read_table
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import format_of, tables
@@ -20,10 +20,9 @@ from .naming import (
     is_list_of_rejects,
     last_parts,
     loosely,
-    some_names,
     stem_of,
 )
-from .splits import families, plain_split, split_of_manifest
+from .splits import families, plain_split, split_in_name, split_of_manifest
 
 _ROLES = ("label", "text", "speaker", "split")
 
@@ -78,7 +77,7 @@ def join(
     if joined:
         said = said.filter(pl.col("origin").is_in(joined))
         clips = counted(said["_clip"].drop_nulls().n_unique(), "clip")
-        scan.note(f"The rows of {some_names(joined)} were joined to {clips}.")
+        scan.note(f"The rows of {some(joined)} were joined to {clips}.")
         _report_lost(scan, said.filter(pl.col("_clip").is_null()))
         rows = _merged(scan, rows, said.drop_nulls("_clip"), stated)
     return rows.drop("_clip", "_name")
@@ -113,7 +112,8 @@ def _pairs(
     asked = said.select(
         "_line", "home", "own_split", tidy, side=families(said["split"])
     ).drop_nulls("written")
-    shown = families(asked.select(folder_of(written).str.extract(r"(?:[^/]*/){0,3}$", 0))[:, 0])
+    folders = asked.select(folder_of(written).str.extract(r"(?:[^/]*/){0,3}$", 0)).to_series()
+    shown = families(folders, split_in_name)
     asked = asked.with_columns(
         side=shown.fill_null(asked["side"]), own_split=pl.col("own_split") & shown.is_null()
     )

@@ -38,7 +38,7 @@ PASSING = ("unreadable", "missing")
 MAX_BYTES = 2 << 30
 """The index's limit. A judgement: that is the headers of some tens of millions of files."""
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 16  # files that are Python objects at once; a judgement
 
 
 def cache_folder() -> Path:

@@ -21,9 +21,9 @@ SLOW_SECONDS = 0.0003
 """A file is slow if the thread spends this long on it, and most of that waiting. A
 judgement: about ten times what a header takes on a local disk, and less than a network's delay."""
 
-_BATCH_SECONDS = 0.05
-_SLOW_BATCHES = 3
-_FILES_PER_TASK = 8
+_BATCH_SECONDS = 0.05  # a judgement, as are the next two: progress and Cancel feel prompt
+_SLOW_BATCHES = 3  # in a row, so that one stall starts no threads
+_FILES_PER_TASK = 8  # few enough to keep the threads' shares even
 
 
 def map_files(function: Callable[[T], R], items: Sequence[T]) -> Generator[list[R], None, None]:

@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 RETRIES = 3
 """How often a chunk is run again after its worker dies. It is Ray's own default."""
 
-CONNECT_SECONDS = 5.0
+CONNECT_SECONDS = 5.0  # a judgement: a head that is up answers in far less
 
 _AHEAD = 2  # chunks in flight for each worker
 _ONE_THREAD = dict.fromkeys(

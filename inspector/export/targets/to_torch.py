@@ -11,7 +11,7 @@ from ..snippets import MAIN, loop
 from ..stand_in import stand_in
 
 PACKAGE = "padwise_collate"
-REQUIREMENTS = ("numpy>=1.26", "pydantic>=2.7", "soxr>=0.4", "threadpoolctl>=3.1", "torch>=2.3")
+REQUIREMENTS = ("numpy>=2.0.2", "pydantic>=2.10", "soxr>=0.5", "threadpoolctl>=3.5", "torch>=2.6")
 
 
 def build(corpus: Corpus, config: CollateConfig) -> Export:

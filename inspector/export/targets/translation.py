@@ -9,13 +9,13 @@ import textwrap
 from itertools import groupby
 
 from ...collate import CollateConfig
+from ...collate.config.signal import SPEECH_RATE
 from ...collate.features import extractor_for
 from ...corpus import Corpus
 from ...plan import plan_epoch
 from ..keys import choices, left_out
 from ..result import Export
 
-ASSUMED_RATE = 16_000  # the usual rate of speech models
 CROPS = ("keep_start", "keep_center", "keep_end", "random_crop")
 
 _INSTEAD = {
@@ -62,7 +62,7 @@ class Translation:
         self.corpus, self.config, self.toolkit = corpus, config, toolkit
         ruler = self.plan.schedule.ruler
         self.rate_known = ruler.rate_known
-        rate = ruler.rate if ruler.rate_known else ASSUMED_RATE
+        rate = ruler.rate if ruler.rate_known else SPEECH_RATE
         self.rate = int(rate) if rate % 1 == 0 else rate
         self._values = config.flat()
 
@@ -110,7 +110,7 @@ class Translation:
         if not self.rate_known:
             self.caveat(
                 "audio.sample_rate",
-                f"the clips' rate is unknown, so {ASSUMED_RATE:,} Hz is assumed. Set it if that "
+                f"the clips' rate is unknown, so {SPEECH_RATE:,} Hz is assumed. Set it if that "
                 "is wrong.",
             )
         elif not resamples and not self.corpus.clips["sample_rate"].eq_missing(self.rate).all():

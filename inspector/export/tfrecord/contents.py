@@ -1,7 +1,5 @@
 """Which cuts go into the shards. All refusals come before any write."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

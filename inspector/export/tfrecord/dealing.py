@@ -1,7 +1,5 @@
 """Dealing clips to shards of like size, and cutting a shard into parts of bounded size."""
 
-from __future__ import annotations
-
 import heapq
 
 import numpy as np

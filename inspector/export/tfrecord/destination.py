@@ -5,8 +5,6 @@ shards, with a receipt for each finished shard, by which a rerun of the same job
 older set is in the way, finished shards wait in that folder too, until the last one is whole.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

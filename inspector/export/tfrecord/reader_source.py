@@ -1,7 +1,5 @@
 """The reader that goes beside the shards: `standalone.py`, with its settings filled in."""
 
-from __future__ import annotations
-
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -130,17 +128,16 @@ def _features(ruler: Ruler) -> dict[str, Any] | None:
     """The window and mel bands themselves, so that the reader needs no formula for them."""
     extractor, settings, rate = ruler.features, ruler.config.features, ruler.rate
     if isinstance(extractor, kaldi.KaldiFbank):
-        size, hop, n_fft = kaldi.frame_sizes(rate)
-        window, bank = kaldi.window(rate)[:size], kaldi.mel_filters(settings, rate)
+        size, _, n_fft = kaldi.frame_sizes(rate)
+        window, (margin, spare) = kaldi.window(rate)[:size], extractor.margins(rate)
         own = {
-            "margin": (size - hop) // 2 if settings.center else 0,
-            "spare": hop // 2 if settings.center else hop - size,
+            "margin": margin,
+            "spare": spare,
             "pad_mode": "symmetric" if settings.center else "constant",
             "preemphasis": kaldi.PREEMPHASIS,
         } | {"power": 2, "log": "ln", "log_floor": kaldi.LOG_FLOOR, "top_db": None}
     elif isinstance(extractor, LogMel):
         n_fft, window = settings.n_fft, filters.window(settings)
-        bank = filters.mel_filters(settings, rate)
         own = {
             "margin": extractor.margin,
             "spare": 2 * extractor.margin - n_fft + extractor.hop,
@@ -149,7 +146,7 @@ def _features(ruler: Ruler) -> dict[str, Any] | None:
     else:
         return None
     bands = []
-    for band in bank.T:
+    for band in extractor.filters(rate).T:
         bins = np.flatnonzero(band)
         first, last = (int(bins[0]), int(bins[-1])) if bins.size else (0, 0)
         bands.append([first, band[first : last + 1].tolist()])

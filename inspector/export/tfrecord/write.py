@@ -1,7 +1,5 @@
 """From a corpus to finished shards."""
 
-from __future__ import annotations
-
 import errno
 import hashlib
 import os

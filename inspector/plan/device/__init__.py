@@ -134,7 +134,6 @@ def _too_long(batches: WorstBatches, probe: Probe) -> CollateError:
         f"The step runs out of memory on one row of {length}, for "
         f"{batches.schedule.name(int(probe.longest))}. Set a lower length.max_seconds, or use a "
         "smaller model.",
-        "length.max_seconds",
     )
 
 

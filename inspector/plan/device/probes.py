@@ -54,7 +54,6 @@ class WorstBatches:
             raise CollateError(
                 "These lengths have no sample rate, so no batch can be made of them. Set "
                 "audio.sample_rate.",
-                "audio.sample_rate",
             )
         self.ruler = Ruler(config, self.schedule.ruler.rate)
         self.cuts = self.schedule.cuts()
@@ -141,7 +140,7 @@ def _text_lengths(texts: pl.Series, config: CollateConfig) -> Ints:
     kind = label_kind(config.labels.kind)
     if kind.is_class:
         return np.ones(len(texts), np.int64)
-    counts = texts.str.count_matches(r"\S+") if kind.unit == "words" else texts.str.len_chars()
+    counts = texts.str.count_matches(r"\S+") if kind.is_words else texts.str.len_chars()
     return counts.fill_null(0).cast(pl.Int64).to_numpy()
 
 

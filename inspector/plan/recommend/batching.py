@@ -1,6 +1,5 @@
 """The budget and the buckets for a training loop that stays as it is."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -15,7 +14,7 @@ from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.ruler import Ruler
 from ...corpus import Corpus
 from ..limits import round_up
-from .buckets import Buckets, fit_buckets
+from .buckets import FittedBuckets, fit_buckets
 from .start import budget_to_evaluate
 
 # Judgements about the default budget.
@@ -24,7 +23,7 @@ _LARGEST_BUDGET = 960.0  # 32 clips of 30 s, for audio whose transcripts forbid 
 _MOST_GROWTH = 2  # how far the budget may grow, so as to hold a long clip
 
 _ALIKE = 0.05  # random batches that pad no more than this are not worth grouping: a judgement
-_LOW_PADDING = 0.1  # half of the 20% from which padding is promised to be halved
+_LOW_PADDING = 0.098  # just under half of the 20% from which padding is promised to be halved
 _HALF = 0.47  # with a margin, since the padding of random batches differs from epoch to epoch
 _MOST_REPEATS = 0.095  # it leaves room under the promised 10% for the spread between epochs
 _LARGE_CORPUS = 1900  # that promise holds from 2,000 clips, of which a limit may drop a few
@@ -32,7 +31,8 @@ _VARIETIES = (1, 2, 4, 8)  # tried in turn where the edges that pad least repeat
 # Each bucket adds shapes and gradient noise, so it must save this share of the work. It gives four
 # or five buckets on FSDD, where three to five trained alike, and ten clearly worse.
 _WORTHWHILE_BUCKET = 0.025
-_MOST_BUCKETS = 64
+_MOST_BUCKETS = 64  # a judgement: twice the 30 that NeMo defaults to
+_ROUNDING = 1.0001  # a budget in seconds must still hold its row once it is counted in samples
 _MOST_LOST = 0.019  # in all, under a limit on shapes; the promise is 2%
 
 
@@ -43,8 +43,8 @@ def default_caps(corpus: Corpus, schedule: Schedule, samples: Ints) -> dict[str,
     usual = min(DEFAULT_BATCH_SIZE, len(samples) / _FEWEST_STEPS) * float(seconds.mean())
     if not corpus.is_series:
         usual = min(usual, _LARGEST_BUDGET)
-    budget = max(float(f"{usual:.2g}"), round_up(float(seconds[-1]) * 1.0001, 2), 1 / ruler.rate)
-    needed = round_up(budget_to_evaluate(corpus, schedule.config) * 1.0001, 2)
+    budget = max(float(f"{usual:.2g}"), round_up(float(seconds[-1]) * _ROUNDING, 2), 1 / ruler.rate)
+    needed = round_up(budget_to_evaluate(corpus, schedule.config) * _ROUNDING, 2)
     if budget < needed <= _MOST_GROWTH * usual:
         budget = needed
     # Where a few very long clips set the budget, it would put hundreds of the others in a batch.
@@ -99,7 +99,7 @@ def with_full_batches(
     config = _bucketed(config, buckets)
     if config.batching.batch_seconds is None:  # only under a budget do buckets share their rests
         largest = float(ruler.seconds(buckets.rows * schedule.caps.cost(buckets.padded)).max())
-        config = config.updated({"batching.batch_seconds": round_up(largest * 1.0001)})
+        config = config.updated({"batching.batch_seconds": round_up(largest * _ROUNDING)})
     return config.updated({"batching.drop_last": True})
 
 
@@ -115,21 +115,17 @@ def _choose(
     samples: Ints,
     random_padding: float,
     shapes: int | None,
-) -> Buckets:
+) -> FittedBuckets:
     """Enough buckets to halve the padding, and more while they save work and keep variety."""
     ruler = Ruler(config, schedule.ruler.rate)
     real = float(ruler.positions(samples).sum(dtype=float))
-    enough = real / (1 - max(_HALF * random_padding, _LOW_PADDING * 0.98))
+    enough = real / (1 - max(_HALF * random_padding, _LOW_PADDING))
     longest = max(int(ruler.samples(schedule.longest_seconds())), int(samples[-1]))
-    caps = Caps.of(ruler)  # a slowed clip is played at that speed only if it fits the budget
-    slowed = range(int(samples[-1]), longest + 1)
-    longest = slowed[
-        max(bisect_right(slowed, False, key=lambda n: not caps.fitting(ruler.padded([n]))[0]), 1)
-        - 1
-    ]
+    # A slowed clip is played at that speed only if it fits the budget.
+    longest = max(Caps.of(ruler).longest_row(ruler, longest), int(samples[-1]))
     most = 1 if config.padding.to == "max_length" else min(shapes or _MOST_BUCKETS, _MOST_BUCKETS)
 
-    def options(variety: float) -> Iterator[Buckets]:
+    def options(variety: float) -> Iterator[FittedBuckets]:
         return islice(fit_buckets(samples, longest, ruler, shapes is not None, variety), most)
 
     rising = options(0)
@@ -145,7 +141,7 @@ def _choose(
     return next((b for b in others if b.area <= enough and b.repeat_rate <= _MOST_REPEATS), chosen)
 
 
-def _bucketed(config: CollateConfig, buckets: Buckets) -> CollateConfig:
+def _bucketed(config: CollateConfig, buckets: FittedBuckets) -> CollateConfig:
     return config.updated(
         {
             "batching.strategy": "buckets",

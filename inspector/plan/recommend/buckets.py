@@ -24,7 +24,7 @@ _LEFTOVER_COST = 4
 
 
 @dataclass(frozen=True)
-class Buckets:
+class FittedBuckets:
     """Each array has an entry for each bucket, from the shortest clips to the longest."""
 
     edges: tuple[float, ...]
@@ -60,7 +60,7 @@ class Buckets:
 
 def fit_buckets(
     samples: Ints, longest: int, ruler: Ruler, full: bool, variety: float = 0
-) -> Iterator[Buckets]:
+) -> Iterator[FittedBuckets]:
     """The best buckets of each count from one up, for as long as one more is any better.
 
     Args:
@@ -91,7 +91,7 @@ def fit_buckets(
         places = [len(edges)]
         for start in reversed(starts):
             places.insert(0, int(start[places[0]]))
-        yield Buckets(
+        yield FittedBuckets(
             tuple(edges[place - 1] for place in places),
             np.diff(below[places], prepend=0),
             padded[places],

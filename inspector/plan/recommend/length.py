@@ -1,7 +1,6 @@
 """The maximum length, and what becomes of longer clips."""
 
 import math
-from bisect import bisect_right
 from typing import Any
 
 import numpy as np
@@ -106,16 +105,9 @@ def _losing_little(seconds: np.ndarray, drop: bool) -> float:
 
 def _room(ruler: Ruler, longest: int) -> float:
     """A round length in seconds that fits the budget once padded; infinite if all clips fit."""
-    caps = Caps.of(ruler)
-
-    def overruns(samples: int) -> bool:
-        return bool(caps.fitting(ruler.padded([samples]))[0] == 0)
-
-    if not overruns(longest):
-        return math.inf
-    samples = bisect_right(range(longest), False, key=overruns) - 1
+    samples = Caps.of(ruler).longest_row(ruler, longest)
     # If nothing fits, no limit helps, and the plan will refuse the budget by name.
-    return round_down(samples / ruler.rate) if samples > 0 else math.inf
+    return round_down(samples / ruler.rate) if 0 < samples < longest else math.inf
 
 
 def _fate(seconds: np.ndarray, limit: float, too_long: str) -> str:

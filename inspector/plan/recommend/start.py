@@ -5,15 +5,15 @@ import numpy as np
 from ...collate import CollateConfig, CollateError
 from ...collate.batching.partition import Caps
 from ...collate.batching.selection import in_effect
+from ...collate.config.signal import SPEECH_RATE
 from ...collate.items.lengths import table_rate
 from ...collate.ruler import Ruler
 from ...corpus import Corpus
-from ...corpus.scan.splits import roles
+from ...corpus.scan.splits import training_and_evaluation
 from ...training.schedule import exclusions
 from ..source import DATASET
 from ..vocabulary import label_changes, usual_kind
 
-_SPEECH_RATE = 16_000
 _HIGHEST_SPEECH_RATE = 24_000  # speech synthesis uses up to this; higher ones are a recorder's
 
 
@@ -40,10 +40,10 @@ def choose_rate(corpus: Corpus) -> tuple[int | None, str]:
         return None, ""
     stored = corpus.whole().clips["sample_rate"].drop_nulls()
     if stored.is_empty():
-        return _SPEECH_RATE, "The sample rate is unknown, so 16,000 Hz, usual for speech, is set."
+        return SPEECH_RATE, "The sample rate is unknown, so 16,000 Hz, usual for speech, is set."
     rate = commonest = round(stored.mode().sort()[-1])
     if commonest > _HIGHEST_SPEECH_RATE and usual_kind(corpus) == "characters":
-        rate = _SPEECH_RATE
+        rate = SPEECH_RATE
     if stored.n_unique() > 1:
         return rate, f"The clips have {stored.n_unique()} sample rates; all become {rate:,} Hz."
     if rate != commonest:
@@ -86,7 +86,7 @@ def budget_to_evaluate(corpus: Corpus, config: CollateConfig) -> float:
     """
     everything = corpus.whole()
     clips = everything.clips
-    held_out = roles(everything.splits)[1]
+    held_out = training_and_evaluation(everything.splits)[1]
     counts = np.ones(len(clips), bool)
     if held_out:
         counts &= clips["split"].is_in(held_out).fill_null(False).to_numpy()

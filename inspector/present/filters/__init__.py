@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Self
-from weakref import WeakKeyDictionary
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict
@@ -10,7 +9,8 @@ from pydantic import BaseModel, ConfigDict
 from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...corpus import Corpus
-from ...corpus.health.groups.characters import composed
+from ...corpus.memory import recall
+from ...corpus.scan.naming import composed
 from ..units import Units
 from .conditions import (
     NAMED,
@@ -51,7 +51,6 @@ DETAIL = "detail of finding"
 
 # Apostrophes as keyboards and editors write them, and letters that lower-casing leaves apart.
 _ALIKE = dict.fromkeys("’‘‛ʼʻʹ′`´＇", "'") | {"ß": "ss", "ς": "σ", "i\u0307": "i"}
-_texts: WeakKeyDictionary[Corpus, tuple[bool, pl.DataFrame]] = WeakKeyDictionary()
 
 
 class Filter(BaseModel):
@@ -128,13 +127,9 @@ def find(
 
 def _searched(corpus: Corpus, transcripts_only: bool) -> pl.DataFrame:
     """Each clip's folded `text`. It is kept, as a search is seldom the last."""
-    known = _texts.get(corpus)
-    if known is None or known[0] != transcripts_only:
-        joined = pl.concat_str(
-            ["text"] if transcripts_only else NAMED, separator="\n", ignore_nulls=True
-        )
-        known = _texts[corpus] = transcripts_only, corpus.clips.select(text=_folded(joined))
-    return known[1]
+    columns = ("text",) if transcripts_only else tuple(NAMED)
+    joined = pl.concat_str(columns, separator="\n", ignore_nulls=True)
+    return recall(corpus, "searched", lambda: corpus.clips.select(text=_folded(joined)), columns)
 
 
 def _folded(text: pl.Expr) -> pl.Expr:

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...corpus import Corpus
-from ...corpus.health.groups.characters import composed, spelled_out
+from ...corpus.health.groups.characters import spelled_out
+from ...corpus.scan.naming import composed
 from ..summary import findings_of
 from ..treatment import TREATMENTS, treated
 from ..units import Units

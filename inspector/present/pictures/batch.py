@@ -50,7 +50,7 @@ def batch(view: BatchView, rows: Sequence[int], units: Units) -> Picture:
             axis.set_title(f"Channel {channel + 1}", color=INK, fontsize=10, pad=3)
             axis.locator_params(axis="x", nbins=4, prune="upper")
     every = -(-len(lines) // 16)
-    names = [units.length(line.origin).split()[0] if view.packed else line.row for line in lines]
+    names = [units.number(line.origin) if view.packed else line.row for line in lines]
     axes[0].set_yticks(range(0, len(lines), every), names[::every])
     axes[0].set_ylabel(f"One row, from ({units.name})" if view.packed else "Row")
     key = {"Padding": PADDED} if view.is_image else {"Real": REAL, "Padding": PADDED}

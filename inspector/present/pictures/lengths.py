@@ -2,7 +2,7 @@
 
 from matplotlib.ticker import NullFormatter
 
-from ...collate.config.sections import Length
+from ...collate.config.signal import Length
 from ...plan import Plan
 from ..lengths import LengthSummary
 from ..palette import CROPPED, INK, REAL

@@ -10,7 +10,7 @@ import jinja2
 from ...collate import CollateConfig, CollateError
 from ...corpus import Corpus, CorpusError
 from ...corpus.health.groups import CHECKS
-from ...plan import GLOSSARY, Choice, Plan, compare, plan_epoch, plan_notices
+from ...plan import GLOSSARY, Plan, compare, plan_epoch, plan_notices
 from ...plan.compare import ABOUT
 from ...wording import percent
 from .. import palette, pictures
@@ -58,7 +58,6 @@ def report_html(corpus: Corpus, config: CollateConfig) -> str:
         histogram=data_url(pictures.histogram(LengthSummary(corpus, plan), plan).png()),
         batch=_batch(corpus, plan),
         choices=choices,
-        own=_own(choices, config),
         no_choices=no_choices,
         about=ABOUT,
         glossary=GLOSSARY,
@@ -67,12 +66,6 @@ def report_html(corpus: Corpus, config: CollateConfig) -> str:
         changes=_changes(config),
     )
     return page.encode(errors="backslashreplace").decode()  # a file's name may not be Unicode
-
-
-def _own(choices: list[Choice], config: CollateConfig) -> str:
-    """The name of the comparison's row that is this config."""
-    same = [choice.name for choice in choices if choice.config == config]
-    return same[-1] if same else config.batching.strategy
 
 
 def _problems(corpus: Corpus) -> list[ProblemGroup]:

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from ...corpus import Corpus
-from ...corpus.storage.csv_export import CLIP_COLUMNS, to_csv
+from ...present.csv_export import CLIP_COLUMNS, to_csv
 from ...present.filters import DETAIL, Found, Treated, find, title_of
 from ...present.groups import group_columns
 from ...training.schedule import exclusions
@@ -20,7 +20,7 @@ from ..widgets.explore.librosa_check import librosa_check
 from ..widgets.explore.table import Column, table
 from ..widgets.explore.viewer import Shown, awaited_schedule, list_viewer
 
-PAGE_ROWS = 50
+PAGE_ROWS = 50  # a judgement: a few screens
 
 
 def show(scene: Scene) -> None:
@@ -144,7 +144,7 @@ def _list(scene: Scene, found: Found) -> None:
 def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
     corpus = scene.corpus
     clips = corpus.clips[found.rows[page]]
-    digits = 0 if scene.units.name == "steps" else 2
+    digits = 0 if scene.units.in_steps else 2
     cells = {
         Column("id", "Clip"): clips["id"].to_list(),
         Column("seconds", f"Length ({scene.units.name})", "number"): [

@@ -5,8 +5,9 @@ from typing import Any
 import streamlit as st
 
 from ...plan import GLOSSARY, Choice, Figures, compare, plan_epoch, tradeoffs
-from ...plan.compare import ABOUT, describe
+from ...plan.compare import GISTS, describe
 from ...plan.epoch import SAMPLE_SIZE, sample_of
+from ...plan.offers import keeps_gradient
 from ...present import pictures
 from ...present.epoch import skyline
 from ...present.units import size
@@ -76,15 +77,15 @@ def _headline(scene: Scene, random: Figures) -> None:
     job = session.job("would_recommend", asked, recommending.work(scene))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         plain = f"Random batches are {percent(random.padding)} padding"
-        if not job.ended.wait(waiting.PATIENCE):
-            waiting.rerun_after(job)
+        if not waiting.is_ready(job):
             text.headline(plain, "Working out what Recommend would choose…")
         elif job.error is not None:
             text.headline(plain, f"Recommend has no answer. {text.explain(job.error)}")
         else:
             found = job.result()
             figures, is_used = found.figures, found.config == scene.config
-            choice = "random batches" if found.choice == "random" else found.choice
+            is_random = found.config.batching.strategy == "random"
+            choice = found.choice + " batches" * (is_random and not keeps_gradient(found.config))
             text.headline(
                 f"Recommend chooses {choice}, with {percent(figures.padding)} padding",
                 f"{plain}. This takes {counted(figures.steps, 'training step')} of "
@@ -122,7 +123,7 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
         for choice in choices:
             figures, is_current = choice.figures, choice.is_own
             about = "" if figures.exact else "≈ "
-            gist = ABOUT[choice.name].partition(". ")[0].removesuffix(".")
+            gist = GISTS[choice.name]
             bar = f'<span class="pw-bar"><i style="width:{figures.padding:.1%}"></i></span>'
             cells = [
                 f"<b>{text.safe(_title(choice))}</b><small>{gist}</small>",

@@ -124,7 +124,7 @@ def _histogram(scene: Scene) -> None:
         if span := event.selection.get("brush", {}).get("low"):
             # Rounded as they are shown, so that the filter is just what its chip says.
             low, high = (
-                round(end) if end >= 100 or units.name == "steps" else float(f"{end:.3g}")
+                round(end) if end >= 100 or units.in_steps else float(f"{end:.3g}")
                 for end in sorted(span)
             )
             rows = drawn.lengths.rows_between(low, high)

@@ -129,7 +129,8 @@ def _free_port(host: str, wanted: int | None) -> int:
         try:
             socket.create_server((host, port), family=family).close()
         except OSError as error:
-            return (error.strerror or str(error)).partition(" (while")[0]
+            cause = error.__context__ or error  # without the address that create_server adds
+            return getattr(cause, "strerror", None) or str(cause)
         return None
 
     if reason := refusal(0):

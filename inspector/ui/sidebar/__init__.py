@@ -11,7 +11,6 @@ from ...plan import PRESETS, preset_of
 from ...present.summary import changed_keys, config_facts
 from ...present.units import Units
 from ..server.startup import samples
-from ..state.scene import Scene as Scene
 from ..state.session import Session
 from ..state.work import Loaded
 from ..widgets import text

@@ -6,7 +6,7 @@ import polars as pl
 from ...collate.arrays import Ints
 from ...corpus import Corpus
 from ...corpus.health.findings import Finding
-from ...corpus.scan.splits import roles
+from ...corpus.scan.splits import training_and_evaluation
 
 
 def unwanted(corpus: Corpus, finding: Finding) -> Ints:
@@ -14,7 +14,7 @@ def unwanted(corpus: Corpus, finding: Finding) -> Ints:
     if there is one, or else in another for evaluation, so that scores remain comparable."""
     if finding.groups is None:
         return finding.indices
-    training, evaluation = roles(corpus.splits)
+    training, evaluation = training_and_evaluation(corpus.splits)
     ranks = {name: rank for rank, name in enumerate(reversed(evaluation))}
     ranks |= dict.fromkeys(training, len(corpus.splits) + 1)
     splits = corpus.clips["split"].gather(finding.indices)

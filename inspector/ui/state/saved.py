@@ -14,13 +14,13 @@ from typing import Any
 
 from ...collate import CollateConfig
 from ...corpus import Resplit, ScanOptions, cache_folder
+from ...corpus.options import OF_THIS_MACHINE
 from .store import Store, data_folder, name_for
 from .work import Loaded, ScanRequest, Settings, Work
 
 DAMAGED = (TypeError, LookupError, ValueError, AttributeError, RecursionError)
 """What reading a file that is not as padwise wrote it may raise."""
-_MOST_RECENT = 8
-_SERVERS_OWN = ("cache", "confine", "ray")  # options that nothing saved may change
+_MOST_RECENT = 8  # a judgement: a short menu
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Tab:
 class Saved:
     def __init__(self, server: ScanOptions) -> None:
         """A server with a root keeps its visitors' work in memory, apart from its owner's."""
-        self._fixed = {key: getattr(server, key) for key in _SERVERS_OWN}
+        self._fixed = {key: getattr(server, key) for key in OF_THIS_MACHINE}
         self.store = _store(None if server.confine else data_folder(), server.confine)
 
     def fresh(self, path: str) -> Work:
@@ -167,7 +167,7 @@ def _migrate(old: Path, store: Store) -> None:
                 ]
                 names = [f"tabs/{file.stem}"]
                 if data["config"] or any(
-                    options[key] for key in options if key not in _SERVERS_OWN
+                    options[key] for key in options if key not in OF_THIS_MACHINE
                 ):
                     names.append(f"corpora/{name_for(data['path'])}")
             for name in names:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...collate.config.sections import Length
+from ...collate.config.signal import Length
 from ...plan import Choice, Figures, LengthCurve
 from ...present.lengths import Bar
 from ...present.palette import CROPPED, GROUPS, INK, PADDED, REAL

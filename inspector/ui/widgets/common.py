@@ -9,9 +9,9 @@ import streamlit as st
 
 from ...collate import CollateError
 from ...corpus.problems import worded
-from ...corpus.storage.csv_export import to_csv
 from ...plan import GLOSSARY, Figures, label_changes, plan_notices
 from ...plan.epoch import SAMPLE_SIZE
+from ...present.csv_export import to_csv
 from ...present.units import size
 from ...wording import counted, percent
 from ..state.scene import Scene
@@ -20,11 +20,28 @@ from . import text, waiting
 from .binding import action, download, tabs
 
 ESTIMATED = f"Estimated from {SAMPLE_SIZE:,} of the clips. The exact figures are on their way."
-_PROBLEMS_WRAPPED = 12
-_PROBLEMS_LISTED = 2000
+_PROBLEMS_WRAPPED = 12  # a judgement: about a screen of wrapped messages
+_PROBLEMS_LISTED = 2000  # a judgement: more would slow the page, and the CSV has all
 
 
-def figure_row(scene: Scene, figures: Figures) -> None:
+def figures_under(scene: Scene, headline: Callable[[Figures | None], None]) -> Figures | None:
+    """A page's top: its headline, and then the config's figures or why it can't be used."""
+    top = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    try:
+        figures = scene.figures()
+    except CollateError as error:
+        with top:
+            headline(None)
+        with st.container(gap="xsmall"):
+            refusal(scene, error)
+        return None
+    with top:
+        headline(figures)
+    _figure_row(scene, figures)
+    return figures
+
+
+def _figure_row(scene: Scene, figures: Figures) -> None:
     """The figures that decide a config. An estimate is marked ≈."""
     units, about = scene.units, "" if figures.exact else "≈ "
     peak = f"{GLOSSARY['peak']} Its tensor takes {size(figures.peak_bytes)}."
@@ -84,8 +101,7 @@ def cautions(scene: Scene) -> None:
     if plan is None:
         return
     job = session.job("cautions", scene.key, lambda _: plan_notices(scene.corpus, plan))
-    if not job.ended.wait(0 if scene.is_large else waiting.PATIENCE):
-        waiting.rerun_after(job)
+    if not waiting.is_ready(job, 0 if scene.is_large else waiting.PATIENCE):
         return
     for found in job.result():
         with st.container(gap="xsmall"):

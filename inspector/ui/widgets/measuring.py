@@ -1,11 +1,13 @@
 """The settings that need every clip decoded first: trimming, and the mean and variance."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from ...collate import CollateError
-from ...collate.items.lengths import table_rate
 from ...corpus.options import Progress
 from ...plan.epoch import sample_of
+from ...training.schedule import trim_bounds
 from ..state.scene import Scene
 from ..state.session import Session
 from . import text, waiting
@@ -25,15 +27,9 @@ def silence(scene: Scene) -> bool:
         return True
 
     def measure(progress: Progress) -> bool:
-        from ...corpus.health.silence import sound_bounds
-
-        try:
-            rate = table_rate(corpus.clips, scene.config)
-        except CollateError:  # the page explains it
-            return True
-        for clips in dict.fromkeys([corpus, sample_of(corpus)]):
-            channels = audio.channel_mix(corpus.is_series)
-            sound_bounds(clips, audio.trim_db or 0, rate=rate, channels=channels, progress=progress)
+        with suppress(CollateError):  # the page explains it
+            for clips in dict.fromkeys([corpus, sample_of(corpus)]):
+                trim_bounds(clips, scene.config, progress)
         return True
 
     job = session.job("silence", (corpus, audio.sample_rate, audio.channels), measure)

@@ -13,7 +13,7 @@ from . import text
 T = TypeVar("T")
 PATIENCE = 0.6
 """Seconds that a page waits for a result before it shows a progress bar instead."""
-_POLL_SECONDS = 0.4
+_POLL_SECONDS = 0.4  # a judgement: the bar moves, and its reruns leave the work its core
 _AWAITED = "awaited_jobs"
 
 
@@ -53,6 +53,13 @@ def progress(job: Job[Any], name: str, title: str) -> None:
         ):
             job.cancel()
             st.rerun()
+
+
+def is_ready(job: Job[Any], patience: float = PATIENCE) -> bool:
+    """Whether a job has ended, or does so soon. If not, the page is drawn again when it does."""
+    if not (ended := job.ended.wait(patience)):
+        rerun_after(job)
+    return ended
 
 
 def rerun_after(job: Job[Any]) -> None:

@@ -2,6 +2,7 @@ import os
 
 import pytest
 from support.corpora import build, column, kinds, noted, wav
+from support.encoded import by_soundfile, voice
 
 from inspector.corpus import CorpusError, open_corpus
 
@@ -189,3 +190,13 @@ def test_labels_beside_series_do_not_hide_them(tmp_path):
 def test_mistakes_get_a_message(tmp_path, files, path, options, words):
     with pytest.raises(CorpusError, match=words):
         open_corpus(build(tmp_path, files) / path, **options)
+
+
+@pytest.mark.parametrize("container", ["AIFF", "AU", "W64", "MP3", "FLAC", "OGG", "RF64", "NIST"])
+def test_any_format_without_an_extension(tmp_path, container):
+    texts = {"NOTES": "FORMAT: one clip", "wide": "hello".encode("utf-16"), "tags": "ID3 is a tag"}
+    corpus = open_corpus(
+        build(tmp_path, {"one": by_soundfile(voice(1), 16000, container), **texts})
+    )
+    assert column(corpus, "seconds") == {"one": 1}
+    assert kinds(corpus) == []

@@ -101,3 +101,15 @@ def test_an_audio_root_finds_librispeechs_audio(tmp_path):
     with pytest.raises(CorpusError, match="--audio-root"):
         open_corpus(tmp_path / "text")
     assert open_corpus(tmp_path / "text", audio_root=tmp_path / "far").clips["text"][0] == "HI"
+
+
+def test_a_rare_custom_field_of_lhotse_is_kept(tmp_path):
+    source = {"type": "file", "channels": [0], "source": "a.wav"}
+    recording = {"id": "a", "sources": [source], "sampling_rate": 8000, "duration": 1}
+    cuts = [
+        {"id": f"c{n}", "start": 0, "duration": 1, "recording": recording, "custom": {"snr": n}}
+        for n in range(5000)
+    ]
+    cuts[1]["custom"]["accent"] = "Scots"
+    clips = open_corpus(build(tmp_path, {"cuts.jsonl": cuts, "a.wav": 1})).clips
+    assert clips["accent"].drop_nulls().to_list() == ["Scots"]

@@ -4,6 +4,7 @@ import pytest
 from support.corpora import build, column, noted
 
 from inspector.corpus import CorpusError, open_corpus
+from inspector.corpus.scan.splits import family, training_and_evaluation
 
 
 def listing(*paths):
@@ -111,3 +112,24 @@ def test_a_validation_list_may_be_cut_from_the_training_folder(tmp_path):
         ("val", 2),
     ]
     assert open_corpus(tmp_path / "val.csv").seconds.tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("expected", "names"),
+    [
+        ("train", "train TrainSet pretrain trainval train_nodev train-clean-100 cv-valid-train"),
+        ("dev", "dev val valid validation devel devclean dev1 devtest cv-valid-dev"),
+        ("test", "test testA eval92 testset test_unconstrained test_pretrained tedlium_test"),
+        (None, "validated invalidated other devanagari valencia testimony strain"),
+    ],
+)
+def test_what_a_split_is_for(expected, names):
+    assert {name: family(name) for name in names.split()} == dict.fromkeys(names.split(), expected)
+
+
+def test_splits_are_listed_by_what_they_are_for(tmp_path):
+    names = ["train", "pretrain", "valid", "test_unconstrained", "devanagari"]
+    rows = [{"duration": 1, "split": name} for name in sorted(names)]
+    splits = open_corpus(build(tmp_path, {"m.jsonl": rows})).splits
+    assert list(splits) == names
+    assert training_and_evaluation(splits) == (names[:2], names[2:4])

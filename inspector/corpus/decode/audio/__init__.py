@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ....collate.arrays import Samples
 from ...problems import Unreadable
 from .base import (
     TO_THE_END,
@@ -14,7 +15,6 @@ from .base import (
     Blocks,
     Data,
     Probe,
-    Samples,
     Span,
     Unsupported,
     from_os_error,

@@ -5,19 +5,19 @@ from array import array
 import numpy as np
 
 from .base import Data, end_before_tags
-from .seeking import Table, seek_table
+from .seeking import SeekTable, seek_table
 
 _HEADER = 7
-_MAX_FRAME = 1 << 13
-_READ_BYTES = 1 << 20
+_MAX_FRAME = 1 << 13  # a frame's length has 13 bits
+_READ_BYTES = 1 << 20  # a judgement: few reads, in little memory
 
 
-def frame_offsets(data: Data) -> Table:
+def frame_offsets(data: Data) -> SeekTable:
     """Where each frame starts, and the last ends. Nothing, unless all are alike and adjoin."""
     return seek_table(data, _walk)
 
 
-def _walk(data: Data) -> Table:
+def _walk(data: Data) -> SeekTable:
     first, end = data.head[:4], end_before_tags(data)
     opening, offsets, position = first[:3], array("q"), 0
     if first[:1] != b"\xff" or first[1] & 0xF6 != 0xF0:

@@ -8,13 +8,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-import numpy as np
-import numpy.typing as npt
-
+from ....collate.arrays import Samples
 from ...problems import Unreadable
 from ..cache import file_state
 
-Samples = npt.NDArray[np.float32]
 Blocks = Iterator[tuple[Samples, int]]  # [frames, channels], each with the sample rate
 Damage = tuple[str, str]
 Gap = tuple[float, float]  # its start and length, in seconds

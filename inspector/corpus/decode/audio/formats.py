@@ -30,7 +30,7 @@ BY_MAGIC: dict[bytes, tuple[Format, ...]] = {
     b"riff": _SNDFILE,
     b".snd": _SNDFILE,
 }
-_MAX_TAGS = 16
+_MAX_TAGS = 16  # a judgement: retagging can stack two or three
 _OTHER_THINGS = {
     b"\x00\x05\x16\x07": "metadata that macOS left (AppleDouble)",
     b"PK\x03\x04": "a ZIP archive",
@@ -72,6 +72,14 @@ def readers(data: Data) -> tuple[Format, ...]:
         reason = "This is a git-annex pointer, not the audio. Run `git annex get` to fetch it."
         raise Unreadable("lfs_pointer", reason)
     return BY_MAGIC.get(head[:4], (ffmpeg,))
+
+
+def starts_as_audio(head: bytes) -> bool:
+    """Whether a file's first 12 bytes are surely audio's, as "FORMAT" and a UTF-16 mark are not."""
+    if head[:4] in (b"FORM", b"riff"):
+        return head[8:11] == b"AIF" or head[4:6] == b".\x91"
+    is_mp3 = mp3.starts_here(head) and head[1] & 6 == 2  # layer III
+    return head[:4] in BY_MAGIC or id3_size(head) > 0 or is_mp3 or head[4:11] == b"ftypM4A"
 
 
 def refusal(data: Data) -> Unreadable:

@@ -13,13 +13,13 @@ from .. import disk_cache
 from ..cache import Cache
 from .base import Data
 
-Table = npt.NDArray[np.int64]
+SeekTable = npt.NDArray[np.int64]
 
 LONG_BYTES = 1 << 18
 """A smaller file is walked for each read. It is about 30 s of MP3, which takes well under 1 ms."""
 
 _SLOW_SECONDS = 120  # a judgement: by here, a short segment costs tens of times what it should
-_TABLES: Cache[Table] = Cache(1 << 26)  # 64 MB, a judgement: 60 hours of MP3 at 44.1 kHz
+_TABLES: Cache[SeekTable] = Cache(1 << 26)  # 64 MB, a judgement: 60 hours of MP3 at 44.1 kHz
 _on_disk: ContextVar[bool] = ContextVar("on_disk", default=False)
 
 
@@ -33,7 +33,7 @@ def sharing_seek_tables(allowed: bool) -> Iterator[None]:
         _on_disk.reset(token)
 
 
-def seek_table(data: Data, walk: Callable[[Data], Table]) -> Table:
+def seek_table(data: Data, walk: Callable[[Data], SeekTable]) -> SeekTable:
     """`walk(data)`, which is kept if the file is long."""
     if data.size <= LONG_BYTES or (key := data.identity()) is None:
         return walk(data)

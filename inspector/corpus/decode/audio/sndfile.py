@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ....collate.arrays import Samples
 from . import ogg, wav
 from .base import (
     BLOCK_SAMPLES,
@@ -22,7 +23,6 @@ from .base import (
     Cursor,
     Data,
     Probe,
-    Samples,
     Unsupported,
     truncated,
 )

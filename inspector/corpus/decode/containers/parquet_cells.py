@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy.typing as npt
 
+from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ...reader import Location, Signal
+from ...reader import Location
 from .. import audio, disk_cache
 from ..cache import Cache
 from . import arrow, stored
@@ -38,7 +39,7 @@ class _DamagedGroup(Exception):
     pass
 
 
-def read(clip: Location, start: int, frames: int) -> Signal:
+def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     if clip.at["coding"] != "cell":
         return stored.read(clip, start, frames)
@@ -51,7 +52,7 @@ def read(clip: Location, start: int, frames: int) -> Signal:
     return stored.as_signal(value[start : start + frames], clip.channels)
 
 
-def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
+def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
     """The whole clip, in blocks."""
     if clip.at["coding"] != "cell":
         return stored.stream(clip, block_frames)

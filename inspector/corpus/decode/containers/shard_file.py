@@ -23,10 +23,10 @@ FREE_BYTES = 1 << 26
 """A shard may unpack to `FREE_BYTES` and `MAX_EXPANSION` times its own size. Audio compresses less
 than tenfold, and zeros a thousandfold."""
 
-_SAMPLES, _SAMPLE_BYTES = 16, 1 << 12
+_SAMPLES, _SAMPLE_BYTES = 16, 1 << 12  # a judgement: 16 pages, spread over the file
 _LEAST_SPACING = 1 << 18  # about 2 ms of inflating, which is like the cost of decoding a clip
-_INPUT_BYTES = 1 << 14
-_OUTPUT_BYTES = 1 << 20
+_INPUT_BYTES = 1 << 14  # a judgement: small, so that little is inflated past a clip
+_OUTPUT_BYTES = 1 << 20  # bounds what one read of input may inflate to
 _GZIP = b"\x1f\x8b\x08"
 _VERSIONS: Cache[int] = Cache(1 << 16)
 

@@ -14,7 +14,8 @@ from typing import TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from ...reader import Location, Signal
+from ....collate.arrays import Samples
+from ...reader import Location
 from .. import audio, disk_cache, files
 from .shard_file import DamagedShard, PackedFile, changed, open_shard, require_unchanged
 
@@ -23,7 +24,7 @@ Value = TypeVar("Value")
 _LEAST_BYTES = 1 << 14  # a judgement: room for the headers and texts between two very short clips
 
 
-def read(clip: Location, start: int, frames: int) -> Signal:
+def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     return from_best_place(clip, lambda place: read_unchecked(place, start, frames))
 
@@ -52,7 +53,7 @@ def _inflated(path: str) -> Iterator[bytes]:
         yield from file.pieces()
 
 
-def read_unchecked(clip: Location, start: int, frames: int) -> Signal:
+def read_unchecked(clip: Location, start: int, frames: int) -> Samples:
     """As `read`, for a clip whose place is known to be right."""
     if (first := clip.at.get("start")) is not None:
         start, frames = first + start, max(0, min(frames, clip.frames - start))
@@ -67,7 +68,7 @@ def read_unchecked(clip: Location, start: int, frames: int) -> Signal:
     return as_signal(samples, clip.channels)
 
 
-def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
+def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
     """The whole clip, in blocks."""
     require_unchanged(clip)
     if clip.at["coding"] == "file":
@@ -79,11 +80,11 @@ def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
             yield read_unchecked(clip, start, block_frames)
 
 
-def in_blocks(signal: Signal, block_frames: int) -> Iterator[Signal]:
+def in_blocks(signal: Samples, block_frames: int) -> Iterator[Samples]:
     return (signal[first : first + block_frames] for first in range(0, len(signal), block_frames))
 
 
-def decode(clip: Location, source: audio.AudioInput, start: int, frames: int) -> Signal:
+def decode(clip: Location, source: audio.AudioInput, start: int, frames: int) -> Samples:
     """A window of an embedded audio file. Raises `CorpusError` if it isn't the one scanned."""
     signal, rate = files.window(clip, source, start, frames)
     if rate != clip.sample_rate or signal.shape[1] != clip.channels:
@@ -91,7 +92,7 @@ def decode(clip: Location, source: audio.AudioInput, start: int, frames: int) ->
     return signal
 
 
-def as_signal(samples: npt.NDArray[np.number], channels: int) -> Signal:
+def as_signal(samples: npt.NDArray[np.number], channels: int) -> Samples:
     """Interleaved samples as float32 `[frames, channels]`. Integers are 16-bit PCM."""
     signal = samples.astype(np.float32).reshape(-1, channels)
     if samples.dtype.kind == "i":

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...reader import Location, Signal
+from ....collate.arrays import Samples
+from ...reader import Location
 from . import example, stored
 from .entry import MAX_LIST_ITEMS, NO_AUDIO, Entry, Reading
 from .records import HEADER_BYTES, Record, is_header, records
@@ -61,7 +62,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
                 return
 
 
-def read(clip: Location, start: int, frames: int) -> Signal:
+def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     if clip.at["coding"] != "example":
         return stored.read(clip, start, frames)
@@ -73,7 +74,7 @@ def read(clip: Location, start: int, frames: int) -> Signal:
         raise changed(clip) from None
 
 
-def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
+def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
     """The whole clip, in blocks."""
     if clip.at["coding"] == "example":
         return stored.in_blocks(read(clip, 0, clip.frames), block_frames)

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ...reader import Location, Signal
+from ...reader import Location
 from . import npy, text
 from .channels import Choice
 from .size import SeriesSize
@@ -53,7 +54,7 @@ def channel_names(path: str, places: str | None, encoding: str | None) -> tuple[
         return ()
 
 
-def read(clip: Location, start: int, frames: int) -> Signal:
+def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` steps from `start`, as float32 `[steps, channels]`."""
     parts = list(_windows(clip, start, frames))
     if not parts:
@@ -61,14 +62,14 @@ def read(clip: Location, start: int, frames: int) -> Signal:
     return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 
 
-def stream(clip: Location, block_frames: int) -> Iterator[Signal]:
+def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
     """Every step of the file, in blocks of at most `block_frames`."""
     for part in _windows(clip, 0, 1 << 62):
         for first in range(0, len(part), block_frames):
             yield np.ascontiguousarray(part[first : first + block_frames])
 
 
-def _windows(clip: Location, start: int, frames: int) -> Iterator[Signal]:
+def _windows(clip: Location, start: int, frames: int) -> Iterator[Samples]:
     """`clip.at` may hold `columns`, the channels' places ("3,1,2"), and the file's `encoding`."""
     kept = tuple(map(int, clip.at["columns"].split(","))) if clip.at.get("columns") else None
     if _is_npy(clip.path):

@@ -11,13 +11,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ...reader import Location, Signal
+from ...reader import Location
 from ...storage.encoding import decode
 from ..containers.entry import Entry, Reading
 from ..containers.shard_file import DamagedShard, ShardFile, require_unchanged
 
-MAX_LINE_BYTES = 1 << 26
+MAX_LINE_BYTES = 1 << 26  # a judgement: a line is a whole series, here of millions of steps
 
 _STAMPED = re.compile(rb"\([^()]*,([^(),]*)\)")
 _TAG = re.compile(rb"@(\w+)\s*(\w*)")
@@ -57,7 +58,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
         yield Entry().failed("not_series", "There is no line `@data`. Copy the file again.")
 
 
-def read(clip: Location, start: int, frames: int) -> Signal:
+def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` steps from `start`, as float32 `[steps, channels]`."""
     require_unchanged(clip)
     with ShardFile(clip.path) as file:
@@ -68,7 +69,7 @@ def read(clip: Location, start: int, frames: int) -> Signal:
     return np.ascontiguousarray(values)
 
 
-def parse(line: bytes, coding: str) -> tuple[bytes, Signal]:
+def parse(line: bytes, coding: str) -> tuple[bytes, Samples]:
     """A line's label and its `[steps, channels]`, without padding. Raises `Unreadable`."""
     line, label = line.strip().replace(b"?", b"nan"), b""
     if coding == "ucr":

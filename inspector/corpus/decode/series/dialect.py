@@ -11,7 +11,7 @@ from ...problems import LFS_MESSAGE, LFS_SIGNATURE, Unreadable
 from .cells import MISSING, NUMBER, QUOTED_COMMA, as_written, bare, cells, filled, is_number
 from .size import MAX_COLUMNS
 
-MAX_PREAMBLE_LINES = 1000
+MAX_PREAMBLE_LINES = 1000  # a judgement: instruments write a few dozen
 
 _PLAIN = rb"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _PLAIN_HEADER = re.compile(rb"(?i)(?!.*(?:nan|inf))(?:[a-z_]\w*+[ \t,;]?)++\r?\n")

@@ -10,12 +10,12 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.lib import format as npy_format
 
+from ....collate.arrays import Samples
 from ...problems import LFS_MESSAGE, LFS_SIGNATURE, Unreadable
-from ...reader import Signal
 from .channels import Choice, choose
 from .size import MAX_COLUMNS, SeriesSize, require_columns
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 22  # a judgement: few reads, in little memory
 _REMEDY = "Save an array of real numbers shaped [steps, channels] with numpy.save."
 
 
@@ -35,7 +35,7 @@ def measure(path: str, choice: Choice) -> SeriesSize:
     return SeriesSize(steps, len(kept), width, kept, damage=damage)
 
 
-def window(path: str, start: int, steps: int, kept: tuple[int, ...] | None) -> Iterator[Signal]:
+def window(path: str, start: int, steps: int, kept: tuple[int, ...] | None) -> Iterator[Samples]:
     """Float32 `[steps, columns]` blocks from step `start`. Only their bytes are read."""
     with open(path, "rb") as file:
         total, columns, dtype, by_column, offset, _ = _header(file)

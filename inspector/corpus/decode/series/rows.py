@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ...reader import Signal
 from .cells import NUMBER, as_written, bare, cells, filled
 from .dialect import Dialect
 
@@ -49,7 +49,7 @@ def count(block: bytes, dialect: Dialect, kept: Places, line: int) -> tuple[int,
     return _checked(block, dialect, kept, line)[2:4]
 
 
-def parse(block: bytes, dialect: Dialect, kept: Places, line: int) -> tuple[Signal, int]:
+def parse(block: bytes, dialect: Dialect, kept: Places, line: int) -> tuple[Samples, int]:
     """The block as float32 `[rows, kept]`, and its number of lines. Raises `Unreadable`."""
     import pyarrow as pa
 

@@ -7,8 +7,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
+from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ...reader import Signal
 from ...storage.encoding import decode, encoding_of
 from ..cache import Cache, file_state
 from . import rows
@@ -18,7 +18,7 @@ from .dialect import Dialect, sniff
 from .size import SeriesSize, require_columns
 
 BLOCK_BYTES = 1 << 17  # a judgement: a block's working arrays stay in the processor's cache
-MAX_LINE_BYTES = 1 << 22
+MAX_LINE_BYTES = 1 << 22  # 64 bytes for each of the most columns
 _OPENING_BYTES = 1 << 9  # a dozen rows or so, which tell a clock from a sensor
 
 
@@ -148,7 +148,7 @@ def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008
 
 def window(
     path: str, start: int, steps: int, kept: rows.Places | None = None, encoding: str | None = None
-) -> Iterator[Signal]:
+) -> Iterator[Samples]:
     """Float32 `[steps, channels]` blocks from step `start`, by default of all the numeric columns.
 
     Only the blocks that the window touches are parsed. Those before it are counted the first time,

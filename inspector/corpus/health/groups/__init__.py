@@ -5,11 +5,11 @@ To add one, write a function from the clip table to `Evidence`, and list it in `
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from ...scan.splits import roles
+from ...memory import recall
+from ...scan.splits import training_and_evaluation
 from ...table import Corpus
 from . import labels, splits
 from .evidence import Evidence
@@ -95,26 +95,26 @@ ABOUT_GROUPS = frozenset(
 )
 """The kinds for which no clip is at fault, so that excluding the listed clips is no remedy."""
 
-_known: WeakKeyDictionary[Corpus, list[tuple[Check, Evidence]]] = WeakKeyDictionary()
-
 
 def applies(check: Check, corpus: Corpus) -> bool:
     if any(not corpus.has(name) for name in check.needs):
         return False
-    return "split" not in check.needs or all(roles(corpus.splits))
+    return "split" not in check.needs or all(training_and_evaluation(corpus.splits))
 
 
 def check_groups(corpus: Corpus) -> list[tuple[Check, Evidence]]:
     """The checks that find something, each with what it found. The answer is remembered."""
-    if corpus not in _known:
+
+    def run() -> list[tuple[Check, Evidence]]:
         clips = corpus.clips.select("seconds", "label", "text", "speaker", "split")
         unit = "steps" if corpus.in_steps else "s"
-        training, evaluation = roles(corpus.splits)
+        training, evaluation = training_and_evaluation(corpus.splits)
         clips = clips.with_row_index("row").with_columns(
             unit=pl.lit(unit),
             trains=pl.col("split").is_in(training).fill_null(False),
             evaluates=pl.col("split").is_in(evaluation).fill_null(False),
         )
         tried = [(check, check.run(clips)) for check in CHECKS if applies(check, corpus)]
-        _known[corpus] = [(check, found) for check, found in tried if found and found.rows.height]
-    return _known[corpus]
+        return [(check, found) for check, found in tried if found and found.rows.height]
+
+    return recall(corpus, "groups", run)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -10,12 +9,6 @@ import polars as pl
 from ....collate.labels import kinds
 
 _TEXTS_AT_ONCE = 2000  # their code points then fit the processor's cache
-
-
-def composed(text: pl.Expr, form: Literal["NFC", "NFKC"] = "NFC") -> pl.Expr:
-    """Normalised text. That is slow, and is spared where all the letters are plain Latin ones."""
-    may_change = text.str.contains(r"[^\x00-\x7F\xC0-\x{131}‘’“”–—]")
-    return pl.coalesce(pl.when(may_change).then(text).str.normalize(form), text)
 
 
 def character_counts(texts: pl.Series) -> dict[str, int]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from ....wording import some
+
 _MOST_NAMED = 4  # values in one sentence, and characters of each; both are judgements
 _LONGEST_NAME = 40
 
@@ -23,10 +25,5 @@ def evidence(fact: str, clips: pl.DataFrame, detail: pl.Expr) -> Evidence:
 
 def quoted(values: Sequence[str]) -> str:
     """Such as “a”, “b” and 3 more."""
-    names = [
-        f"“{value[:_LONGEST_NAME]}{'…' * (len(value) > _LONGEST_NAME)}”"
-        for value in values[:_MOST_NAMED]
-    ]
-    if len(values) > _MOST_NAMED:
-        names.append(f"{len(values) - _MOST_NAMED:,} more")
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    names = [f"“{value[:_LONGEST_NAME]}{'…' * (len(value) > _LONGEST_NAME)}”" for value in values]
+    return some(names, _MOST_NAMED)

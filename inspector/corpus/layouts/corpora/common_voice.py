@@ -6,7 +6,7 @@ import posixpath
 
 import polars as pl
 
-from ...manifests.paths import locate
+from ...manifests.locating import locate
 from ...manifests.rows import read_tables
 from ...manifests.tables import format_of
 from ...scan.context import Scan

@@ -6,7 +6,7 @@ import posixpath
 
 import polars as pl
 
-from ...manifests.folders import Folders
+from ...manifests.locating.folders import Folders
 from ...manifests.text import BadManifest, guess_noter, read_text
 from ...scan.context import Scan
 from ...scan.naming import folder_of, read_folders, sample_of, stem_of
@@ -16,7 +16,7 @@ from ..transcripts import untranscribed
 
 _TRANSCRIPTS = r"[^/]+\.trans\.txt"
 _CLIP = r"(?:^|/)(\d+)-\d+-\d{4}\.\w+$"
-_MAX_BYTES = 64 << 20
+_MAX_BYTES = 64 << 20  # a judgement: LibriSpeech's own text files are under 1 MB
 
 
 def find(scan: Scan) -> list[str]:

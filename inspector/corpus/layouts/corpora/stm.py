@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
+from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
-from ...manifests.paths import locate
 from ...manifests.rows import each_manifest
 from ...manifests.text import read_lines
 from ...scan.context import Scan

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ....notices import Fix
+from ....wording import listed
 from ...decode.series.channels import plain
 from ...scan.context import Scan
-from ..shards.rows import listed
 
 
 class Form(NamedTuple):

@@ -9,19 +9,20 @@ from functools import partial
 import polars as pl
 
 from ....notices import Fix
+from ....wording import listed
 from ...decode.series import cases
 from ...decode.series.channels import Choice, choose
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
 from ...scan.context import Scan
 from ..base import Layout, Rows
 from ..shards.listing import list_entries, spread
-from ..shards.rows import as_rows, listed
+from ..shards.rows import as_rows
 from .files import note_rate
 
 _UCR = r"[^/]*_(?:train|test)(?:\.(?:tsv|txt|csv))?"
 _PROBLEM = re.compile(r"(?i)(.*?)(?:_(?:train|test))?(?:\.\w+)?")
 _NARROWEST = 15  # steps in SmoothSubspace, the UCR archive's shortest series
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES = 1 << 20  # a judgement: room for a long description before the data
 
 
 def find_uea(scan: Scan) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from ....notices import Fix
+from ....wording import listed
 from ...decode import series
 from ...decode.series.channels import ROLES, rises
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
@@ -18,11 +19,10 @@ from ...reader import Location
 from ...scan.context import Scan
 from ...scan.naming import read_names
 from ...scan.sidecars import tables_naming
-from ...scan.splits import plain_split
 from ...storage.encoding import guess_notice
 from ...table import Corpus
 from ..base import Layout, Rows
-from ..shards.rows import MAX_FIELDS, listed, other_columns
+from ..shards.rows import MAX_FIELDS, other_columns
 from .alignment import Form, align
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".data", ".asc", ".npy")
@@ -151,7 +151,7 @@ def _with_other_columns(
         harmless = all(kinds[name] in ("time", "id") for name in left)
         scan.note(text, "note" if harmless else "unused", CHOOSE_CHANNELS)
     others = other_columns(clips["others"], left[:MAX_FIELDS])
-    return Rows(rows.with_columns(plain_split(pl.col("split")), *others), columns, roles)
+    return Rows(rows.with_columns(*others), columns, roles)
 
 
 def _note_clocks(scan: Scan, rows: pl.DataFrame) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from ....notices import Fix
+from ....wording import listed
 from ...decode.containers.entry import GUESSED, NO_AUDIO, SKIPPED
 from ...decode.disk_cache import LIMIT_VARIABLE
 from ...manifests.columns import role_of
@@ -20,7 +21,6 @@ MAX_FIELDS = 1000
 """The most names of fields that a corpus's records may have between them and still be kept."""
 
 _LOCATORS = ("offset", "size", "packed", "coding", "row", "group", "column", "version")
-_NAMES_SHOWN = 40
 _NAME_THE_AUDIO = "If one of them is the audio, name it"
 
 
@@ -61,12 +61,6 @@ def other_columns(others: pl.Series, names: Iterable[str]) -> list[pl.Series]:
         return []
     found = others.str.json_decode(pl.Struct(dict.fromkeys(names, pl.String))).struct.unnest()
     return [column.alias(f"extra:{column.name}") for column in found if column.count()]
-
-
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    shown = ", ".join(name[:60] for name in names[:_NAMES_SHOWN])
-    return shown + ", …" * (len(names) > _NAMES_SHOWN)
 
 
 def _names(lines: pl.Series) -> tuple[str, ...]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import polars as pl
 
 from ....notices import Fix
+from ....wording import listed
 from ...decode.containers import tar
 from ...scan.context import Scan
 from ...scan.naming import read_names
 from ..base import Layout, Rows
 from .listing import list_entries, spread
-from .rows import as_rows, listed
+from .rows import as_rows
 
 _MOST_TWINS = 8  # a judgement: with more endings than this, the dots are part of the names
 

@@ -8,8 +8,8 @@ import re
 import polars as pl
 
 from ...manifests.delimited import reads_like_totals
+from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
-from ...manifests.paths import locate
 from ...manifests.rows import each_manifest, without_footers
 from ...manifests.sniff import TableFormat
 from ...manifests.tables import tables

@@ -9,8 +9,8 @@ import re
 import polars as pl
 
 from ...manifests.columns import EXTRA
+from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
-from ...manifests.paths import locate
 from ...manifests.rows import each_manifest
 from ...manifests.text import read_pairs
 from ...scan.context import Scan

@@ -10,22 +10,21 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from ...manifests.columns import EXTRA
-from ...manifests.paths import locate
+from ...manifests.locating import locate
 from ...manifests.records import BATCH, records
 from ...manifests.rows import MAX_EXTRA_COLUMNS, each_manifest, without_skipped
 from ...manifests.sniff import TableFormat, json_cell
 from ...manifests.tables import format_of, tables
 from ...manifests.text import BadManifest
 from ...scan.context import Scan
-from ...scan.naming import sample_of
 from ...scan.splits import splits_of
 from ..base import Layout, Rows
+from ..shards.rows import other_columns
 
 Item = dict[str, Any]
 
@@ -133,7 +132,19 @@ def _manifest(scan: Scan, file: str, split: str | None) -> pl.DataFrame:
     while batch := list(islice(remaining, BATCH)):
         parts.append(pl.DataFrame(batch, schema=schema, orient="row"))
     scan.skip("recordings without a supervision", len(recordings.keys() - used))
-    return _unpacked(pl.concat(parts)).with_columns(split=pl.lit(split, pl.String))
+    table = pl.concat(parts)
+    others = table.drop_in_place("others")
+    keys = list(
+        dict.fromkeys(
+            chain.from_iterable(map(json.loads, others.drop_nulls().unique(maintain_order=True)))
+        )
+    )
+    if len(keys) > MAX_EXTRA_COLUMNS:
+        scan.note(
+            f"{file} has {len(keys):,} custom fields. The first {MAX_EXTRA_COLUMNS} are kept."
+        )
+    extras = other_columns(others, keys[:MAX_EXTRA_COLUMNS])
+    return table.with_columns(*extras, split=pl.lit(split, pl.String))
 
 
 def _recordings_beside(scan: Scan, file: str) -> dict[Any, str]:
@@ -210,16 +221,6 @@ def _others(item: Item, supervisions: list[Item]) -> str | None:
     fields |= {**(said.get("custom") or {}), **(item.get("custom") or {})}
     plain = {k: json_cell(v) for k, v in fields.items() if isinstance(v, str | int | float)}
     return json.dumps(plain) if plain else None
-
-
-def _unpacked(rows: pl.DataFrame) -> pl.DataFrame:
-    """With a column for each key of `others`."""
-    keys = dict.fromkeys(
-        k for text in sample_of(rows["others"].drop_nulls(), 2000) for k in json.loads(text)
-    )
-    kind = pl.Struct(dict.fromkeys(list(keys)[:MAX_EXTRA_COLUMNS], pl.String))
-    fields = rows["others"].str.json_decode(kind).struct.unnest() if keys else ()
-    return rows.drop("others").with_columns(column.alias(EXTRA + column.name) for column in fields)
 
 
 def _error(sources: list[Item], recording: Item) -> tuple[str, str] | None:

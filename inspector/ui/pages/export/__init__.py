@@ -4,23 +4,19 @@ from pathlib import PurePosixPath
 
 import streamlit as st
 
-from ....collate import CollateError
-from ....corpus.scan.splits import roles
+from ....corpus.scan.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
 from ....notices import Notice
+from ....plan import Figures
 from ....present.summary import loss_words
-from ....present.units import size as size
 from ....training.schedule import checked_schedule, loader_notices
-from ....wording import counted as counted
 from ....wording import percent
 from ...state.jobs import WRITING
 from ...state.scene import Scene
 from ...state.session import Marks
-from ...state.session import Session as Session
 from ...widgets import text, waiting
 from ...widgets.binding import download, in_a_row, remembered
-from ...widgets.binding import listed as listed
-from ...widgets.common import ESTIMATED, cautions, config_download, figure_row, refusal, tabbed
+from ...widgets.common import ESTIMATED, cautions, config_download, figures_under, tabbed
 from . import shards
 
 _LANGUAGES = {".py": "python", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
@@ -31,12 +27,7 @@ class ExportMarks(Marks):
 
 
 def show(scene: Scene) -> None:
-    figures, trouble = None, Exception()
-    try:
-        figures = scene.figures()
-    except CollateError as error:
-        trouble = error
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    def headline(figures: Figures | None) -> None:
         if figures is None:
             text.headline("This config can't be used on this corpus", "Change it on the Tune page.")
         else:
@@ -46,11 +37,8 @@ def show(scene: Scene) -> None:
                 "These are the figures of a real first epoch." if figures.exact else ESTIMATED,
             )
         config_download(scene.session, "Download collate.json", type="primary")
-    if figures is None:
-        with st.container(gap="xsmall"):
-            refusal(scene, trouble)
-    else:
-        figure_row(scene, figures)
+
+    figures = figures_under(scene, headline)
     with st.container():
         if figures is not None:
             cautions(scene)
@@ -70,7 +58,9 @@ def _evaluation(scene: Scene) -> None:
     session, config, whole = scene.session, scene.config, scene.corpus.whole()
 
     def check(_: object) -> list[Notice]:
-        held_out = whole.clips["split"].is_in(roles(whole.splits)[1]).fill_null(False)
+        held_out = (
+            whole.clips["split"].is_in(training_and_evaluation(whole.splits)[1]).fill_null(False)
+        )
         # Trimming has measured only the open split.
         is_own = config.audio.trim_db or not held_out.any()
         corpus = scene.corpus if is_own else whole.subset(held_out.to_numpy())
@@ -78,9 +68,9 @@ def _evaluation(scene: Scene) -> None:
         return [notice for notice in found if notice.kind == "partial_evaluation"]
 
     job = session.job("evaluation", scene.key, check)
-    if not job.ended.wait(0 if scene.is_large else waiting.PATIENCE):
-        waiting.rerun_after(job)
-    elif job.error is not None:
+    if not waiting.is_ready(job, 0 if scene.is_large else waiting.PATIENCE):
+        return
+    if job.error is not None:
         text.notice(f"A loader with train=False would fail. {text.explain(job.error)}", "warning")
     else:
         for notice in job.result():

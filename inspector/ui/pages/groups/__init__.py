@@ -6,7 +6,7 @@ import streamlit as st
 
 from ....corpus.health.groups import Check, check_groups
 from ....corpus.health.groups.evidence import Evidence
-from ....corpus.scan.splits import roles
+from ....corpus.scan.splits import training_and_evaluation
 from ....present.filters import Flagged
 from ....present.groups import group_columns
 from ....wording import counted
@@ -54,7 +54,7 @@ def _findings(scene: Scene, found: list[tuple[Check, Evidence]]) -> None:
 
 def _all_clear(scene: Scene, has_groups: bool) -> None:
     splits = scene.corpus.splits
-    if all(roles(splits)):
+    if all(training_and_evaluation(splits)):
         text.headline(
             f"The {len(splits):,} splits look alike",
             "No marked difference or overlap between training and evaluation was found.",

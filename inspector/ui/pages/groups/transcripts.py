@@ -65,7 +65,7 @@ def _chip(character: str, count: int, is_rare: bool) -> Chip:
 
 def _chart(scene: Scene, found: Transcripts) -> None:
     units = scene.units
-    each = "step" if units.name == "steps" else "second"
+    each = "step" if units.in_steps else "second"
     text.section(
         f"The median is {found.pace:.3g} characters a {each}",
         "A clip far from the line may not match its text. Drag a box to pick out clips.",

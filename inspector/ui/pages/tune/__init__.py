@@ -1,10 +1,10 @@
 """Tune: the controls, beside what they cost."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from ....collate import CollateError
 from ....plan import Figures, length_curve
 from ....plan.limits import curve_at
 from ....present.lengths import Bar
@@ -13,12 +13,12 @@ from ....wording import percent
 from ...state.scene import SETTLE_SECONDS, Scene
 from ...widgets import charts, recommending, text, waiting
 from ...widgets.binding import picked
-from ...widgets.common import ESTIMATED, cautions, clips_in_a_step, figure_row, refusal
+from ...widgets.common import ESTIMATED, cautions, clips_in_a_step, figures_under
 from . import controls, costs, every_setting
 
 
 def show(scene: Scene) -> None:
-    figures = _top(scene)
+    figures = figures_under(scene, partial(_headline, scene))
     recommending.reasons(scene)
     left, right = st.columns([1, 1.6], gap="medium")
     with left:
@@ -39,32 +39,20 @@ def show(scene: Scene) -> None:
     every_setting.show(scene)
 
 
-def _top(scene: Scene) -> Figures | None:
-    figures, trouble = None, Exception()
-    try:
-        figures = scene.figures()
-    except CollateError as error:
-        trouble = error
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        if figures is None:
-            text.headline("These settings can't be used on this corpus", "Change them, or undo.")
-        else:
-            text.headline(
-                f"{'' if figures.exact else 'About '}{percent(figures.padding)} of an epoch is "
-                f"padding, and {percent(figures.lost)} of the {scene.units.matter} is lost",
-                f"{figures.clips:,} of {len(scene.corpus):,} clips are used, with "
-                f"{loss_words(figures)}. A step has {clips_in_a_step(figures)}, and the "
-                f"largest batch is {list(figures.peak_shape)}."
-                if figures.exact
-                else ESTIMATED,
-            )
-        recommending.button(scene)
+def _headline(scene: Scene, figures: Figures | None) -> None:
     if figures is None:
-        with st.container(gap="xsmall"):
-            refusal(scene, trouble)
+        text.headline("These settings can't be used on this corpus", "Change them, or undo.")
     else:
-        figure_row(scene, figures)
-    return figures
+        text.headline(
+            f"{'' if figures.exact else 'About '}{percent(figures.padding)} of an epoch is "
+            f"padding, and {percent(figures.lost)} of the {scene.units.matter} is lost",
+            f"{figures.clips:,} of {len(scene.corpus):,} clips are used, with "
+            f"{loss_words(figures)}. A step has {clips_in_a_step(figures)}, and the "
+            f"largest batch is {list(figures.peak_shape)}."
+            if figures.exact
+            else ESTIMATED,
+        )
+    recommending.button(scene)
 
 
 def _histogram(scene: Scene, bars: list[Bar]) -> None:
@@ -86,8 +74,7 @@ def _curve(scene: Scene, bars: list[Bar], figures: Figures | None) -> None:
     unlimited = config.length.model_copy(update={"max_seconds": None})
     key = (corpus, config.model_copy(update={"length": unlimited}))
     job = session.job("curve", key, lambda _: length_curve(corpus, config))
-    if not job.ended.wait(waiting.PATIENCE):
-        waiting.rerun_after(job)
+    if not waiting.is_ready(job):
         st.container(height=230, border=False).caption("Trying other maximum lengths…")
         return
     curve = job.result()

@@ -168,7 +168,7 @@ def _input(scene: Scene) -> None:
         "output.layout": "Layout",
     }
     shown |= {f"features.{key}": label for key, label in _FEATURE_KEYS.items() if key in used}
-    if scene.units.name == "steps" and not scene.config.audio.sample_rate:
+    if scene.units.in_steps and not scene.config.audio.sample_rate:
         del shown["audio.sample_rate"]
         text.plain("To resample these series, first give their rate under Scan options.", "small")
     for column, (path, label) in zip(cycle(st.columns(2, gap="xsmall")), shown.items()):

@@ -13,7 +13,7 @@ from ....wording import counted
 from ...state.scene import Scene
 from ...widgets.binding import bound, listed, optional_number
 
-_LARGEST_IN_BROWSER = 2**53 - 1
+_LARGEST_IN_BROWSER = 2**53 - 1  # JavaScript's largest exact integer
 _CAPS = ("batching.batch_size", "batching.batch_seconds")
 _WORDS = {
     "keep_start": "Keep the start",
@@ -108,7 +108,7 @@ def _set(scene: Scene, path: str, value: Any) -> None:
     session = scene.session
     if path == "labels.kind":
         session.change(label_changes(scene.corpus.whole(), value))
-    elif path == "audio.sample_rate" and value and scene.units.name == "steps":
+    elif path == "audio.sample_rate" and value and scene.units.in_steps:
         fix = Fix("Give their rate first", "series_rate")
         raise NoticeError("These series have no rate to resample from.", fix)
     else:

@@ -41,19 +41,14 @@ def _is_ranked(condition: Condition) -> bool:
     )
 
 
-def set_filter(scene: Scene, *conditions: Condition, every_split: bool = False) -> None:
-    """Replace the filter."""
+def show_clips(scene: Scene, *conditions: Condition, every_split: bool = False) -> None:
+    """Replace the filter, and go to the Clips page. This can't be called in a callback."""
     wanted = Filter(every_split=every_split)
     for condition in conditions:
         wanted = wanted.requiring(condition)
     marks = scene.session.marks_of(ClipMarks)
     marks.narrow(Filter())
     marks.narrow(wanted)
-
-
-def show_clips(scene: Scene, *conditions: Condition, every_split: bool = False) -> None:
-    """Replace the filter, and go to the Clips page. This can't be called in a callback."""
-    set_filter(scene, *conditions, every_split=every_split)
     st.switch_page(navigation.page("clips"))
 
 

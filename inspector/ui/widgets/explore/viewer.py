@@ -151,7 +151,7 @@ def _described(
 
 def _facts(scene: Scene, clip: dict[str, Any]) -> str:
     facts = [scene.units.length(clip["seconds"])]
-    if clip["sample_rate"] and scene.units.name != "steps":
+    if clip["sample_rate"] and not scene.units.in_steps:
         facts.append(f"{clip['sample_rate']:,g} Hz")
     if clip["channels"]:
         facts.append("mono" if clip["channels"] == 1 else f"{clip['channels']} channels")
@@ -200,7 +200,7 @@ def _drawn(scene: Scene, index: int, stretch: Stretch) -> dict[str, Any]:
         notes.append(f"The first {pictures.MOST_CHANNELS} of {channels:,} channels are drawn.")
     try:
         if spectra := stretch.spectra():
-            lanes += pictures.features(spectra, per_step=scene.units.name == "steps")
+            lanes += pictures.features(spectra, per_step=scene.units.in_steps)
             notes += ["The features are those of channel 1."] * (channels > 1)
     except CollateError as error:
         notes.append(text.explain(error))

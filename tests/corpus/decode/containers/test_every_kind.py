@@ -70,3 +70,13 @@ def test_parquet_that_expands_absurdly_is_refused(tmp_path):
     pq.write_table(table, tmp_path / "a.parquet", compression="zstd", use_dictionary=False)
     with pytest.raises(CorpusError, match="over 200 times its size"):
         open_corpus(tmp_path)
+
+
+@every_kind
+def test_spellings_of_one_split_label_or_speaker_are_one(tmp_path, kind):
+    names = ["caf\u00e9", "cafe\u0301"]
+    write_shard(
+        tmp_path / "a", kind, signals(2), split=["Train", "train"], label=names, speaker=names
+    )
+    clips = open_corpus(tmp_path, split="train").clips
+    assert clips["split", "label", "speaker"].rows() == [("train", names[0], names[0])] * 2

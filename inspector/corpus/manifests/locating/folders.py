@@ -10,12 +10,12 @@ from contextlib import suppress
 
 import polars as pl
 
-from ..decode.audio import AUDIO_EXTENSIONS
-from ..problems import CorpusError
-from ..scan.context import Scan, ends_with
-from ..scan.naming import folder_of, name_of
-from ..storage.listing import printable, walk
-from ..storage.threads import map_files
+from ...decode.audio import AUDIO_EXTENSIONS
+from ...problems import CorpusError
+from ...scan.context import Scan, ends_with
+from ...scan.naming import folder_of, name_of
+from ...storage.listing import printable, walk
+from ...storage.threads import map_files
 from .fileset import FileSet
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .base import Damage, Data, Unsupported, end_before_tags, id3_size, truncated
-from .mpeg import IS_MONO, MAX_FRAME, Info, Kind, bit_rate, info_in, kind_at
-from .seeking import LONG_BYTES, Table, seek_table
+from ..base import Damage, Data, Unsupported, end_before_tags, id3_size, truncated
+from ..seeking import LONG_BYTES, SeekTable, seek_table
+from .headers import IS_MONO, MAX_FRAME, FrameFormat, Info, bit_rate, info_in, kind_at
 
-READ_BYTES = 1 << 20
+READ_BYTES = 1 << 20  # a judgement: a minute at 128 kbit/s, so an utterance is one read
 _ZEROS = bytes(64)
 _SYNC = re.compile(rb"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff][\x10-\xeb]|ID3[\x02-\x04]")
 
@@ -18,9 +18,9 @@ _SYNC = re.compile(rb"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff][\x10-\xeb]|ID3[\x02-\x04
 class Stream(NamedTuple):
     """`offsets` has the start of each frame of audio, and then the end of the last."""
 
-    kind: Kind
+    kind: FrameFormat
     channels: int
-    offsets: "Table | _EvenOffsets"
+    offsets: "SeekTable | _EvenOffsets"
     lead: int  # samples to drop at the start
     frames: int  # samples in each channel after that
 
@@ -34,9 +34,9 @@ class _EvenOffsets:
     def __len__(self) -> int:
         return self._count + 1
 
-    def __getitem__(self, wanted: slice) -> Table:
+    def __getitem__(self, wanted: slice) -> SeekTable:
         frames = np.arange(*wanted.indices(len(self)))
-        guesses: Table = self._first + frames * (self._end - self._first) // self._count
+        guesses: SeekTable = self._first + frames * (self._end - self._first) // self._count
         if not (self._end - self._first) % self._count:
             return guesses
         base, sync = int(guesses[0]) - 2, self._data.read(self._first, 3)
@@ -60,7 +60,7 @@ def stream_for(data: Data, start: int, stop: int) -> Stream:
     return as_stream(seek_table(data, lambda data: survey(data)[0]))
 
 
-def as_stream(table: Table) -> Stream:
+def as_stream(table: SeekTable) -> Stream:
     """The stream that `survey` found."""
     header, lead, frames = table[:3].tolist()
     kind = kind_at(header.to_bytes(4), 0)
@@ -68,14 +68,14 @@ def as_stream(table: Table) -> Stream:
     return Stream(kind, 2 - IS_MONO[header & 255], table[3:], lead, frames)
 
 
-def _is_even(data: Data, kind: Kind, info: Info) -> bool:
+def _is_even(data: Data, kind: FrameFormat, info: Info) -> bool:
     """Whether the audio has, to a byte or two, the size that its first frame's bit rate gives."""
     first = kind.sizes[data.head[2]]
     bits = bit_rate(data.read(first, 3), kind)
     return abs(info.size - first - info.frames * kind.samples * bits / 8 / kind.rate) < 2
 
 
-def fits(data: Data, kind: Kind, info: Info) -> bool:
+def fits(data: Data, kind: FrameFormat, info: Info) -> bool:
     """Whether the Xing frame at the start describes the rest of the file."""
     frames, size, _, _ = info
     if not len(_ZEROS) < frames * 24 <= size <= (frames + 1) * MAX_FRAME:
@@ -126,7 +126,7 @@ def _is_run(raw: bytes, at: int, end: int) -> bool:
     return True
 
 
-def _walk(data: Data, kind: Kind, position: int, end: int, offsets: "array[int]") -> int:
+def _walk(data: Data, kind: FrameFormat, position: int, end: int, offsets: "array[int]") -> int:
     """Add the whole frames that follow one another from `position`; return where they stop."""
     sizes, add = kind.sizes, offsets.append
     header = data.read(position, 4)
@@ -150,7 +150,7 @@ def _walk(data: Data, kind: Kind, position: int, end: int, offsets: "array[int]"
         reach = READ_BYTES
 
 
-def survey(data: Data) -> tuple[Table, Damage | None]:
+def survey(data: Data) -> tuple[SeekTable, Damage | None]:
     """The first header, the lead, the samples and the offsets, as in `Stream`; and any damage."""
     end = end_before_tags(data)
     position, _ = _next_frame(data, 0, min(end, READ_BYTES))

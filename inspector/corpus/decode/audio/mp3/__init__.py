@@ -8,11 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from .base import BLOCK_SAMPLES, Blocks, Data, Probe, Samples, report_gap
-from .codec import Decoder
-from .mp3_frames import READ_BYTES, Stream, as_stream, fits, stream_for, survey
-from .mpeg import MAX_FRAME, count_clean, info_in, kind_at
-from .seeking import seek_table
+from .....collate.arrays import Samples
+from ..base import BLOCK_SAMPLES, Blocks, Data, Probe, report_gap
+from ..codec import Decoder
+from ..seeking import seek_table
+from .frames import READ_BYTES, Stream, as_stream, fits, stream_for, survey
+from .headers import MAX_FRAME, count_clean, info_in, kind_at
 
 _RESERVOIR_BYTES = 511  # how far back a layer III frame may keep its data
 _MOST_PRIMING = 256  # frames, which hold that much unless they are all but empty

@@ -8,13 +8,13 @@ from functools import cache
 
 import polars as pl
 
-from ..scan.context import Scan
-from ..scan.naming import folder_of, name_of, shared_folder, stem_of
-from ..scan.splits import family, split_in_name, split_of_folder
-from .text import BadManifest, line_blocks
+from ...scan.context import Scan
+from ...scan.naming import folder_of, name_of, shared_folder, stem_of
+from ...scan.splits import family, split_in_name, split_of_folder
+from ..text import BadManifest, line_blocks
 
 _NO_SPLIT = re.compile(r"^/dev/|^(?:[A-Za-z]:)?/(?:home|Users)/[^/]+/")
-_MOST_SIBLINGS = 20
+_MOST_SIBLINGS = 20  # manifests of one split's family that are read; a judgement
 
 
 class SplitGuard:
@@ -55,7 +55,9 @@ class SplitGuard:
         if self.scan.is_file and not splits:
             ending = os.path.splitext(self.scan.path)[1]
             files = [
-                f for f in os.listdir(self.scan.root) if f.endswith(ending) and family(f) == name
+                f
+                for f in os.listdir(self.scan.root)
+                if f.endswith(ending) and family(split_in_name(f)) == name
             ]
             for file in filter(None, (self.scan.beside("", f) for f in files[:_MOST_SIBLINGS])):
                 try:

@@ -16,15 +16,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ...notices import Fix
-from ..decode.audio import AUDIO_EXTENSIONS
-from ..scan.context import ends_with
-from ..scan.naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts, sample_of, stem_of
+from ....notices import Fix
+from ...decode.audio import AUDIO_EXTENSIONS
+from ...scan.context import ends_with
+from ...scan.naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts, sample_of, stem_of
 from .crossing import SplitGuard
 from .fileset import in_slices, mapped, name_key
 from .folders import Folders
 
-MAX_LEVELS_UP = 6
+MAX_LEVELS_UP = 6  # a judgement: twice what Kaldi recipes need
 
 # Judgements, which bound the search's time and lie well above what public corpora need.
 _MAX_RULES = 64
@@ -34,7 +34,7 @@ _SAMPLE = 24
 _MANIFEST_FOLDER = r"(?i)/(?:meta(?:data)?|manifests?|annotations?|labels|(?:file)?lists|csvs?)/$"
 
 
-class Rule(NamedTuple):
+class Lookup(NamedTuple):
     """Put a path's last `keep` parts (0: all) in `base`; or search the tree there by name."""
 
     base: str
@@ -67,9 +67,9 @@ class Search:
     def run(self, rows: pl.DataFrame, guard: SplitGuard) -> list[pl.DataFrame]:
         """Tables of `place` and `path` for the rows (`place`, `written`) that were found."""
         found: list[pl.DataFrame] = []
-        tried: set[Rule] = set()
+        tried: set[Lookup] = set()
         # With an audio root, its rules come before the paths as they are written.
-        direct = [Rule(base) for base in self.usual]
+        direct = [Lookup(base) for base in self.usual]
         for turn in range(_MAX_RULES):
             if not rows.height:
                 break
@@ -107,7 +107,7 @@ class Search:
             rows = rows.filter(~folders.is_in(folders.filter(paths.is_not_null()).implode()))
         return found
 
-    def _apply(self, rule: Rule, written: pl.Series) -> pl.Series:
+    def _apply(self, rule: Lookup, written: pl.Series) -> pl.Series:
         path = pl.col("written")
         if rule.any_extension:
             path = pl.when(ends_with(path, AUDIO_EXTENSIONS)).then(stem_of(path))
@@ -123,13 +123,13 @@ class Search:
         return self.folders.lookup(written.to_frame().select(full).to_series())
 
     def _best(
-        self, rows: pl.DataFrame, tried: set[Rule], cautious: bool, rooted: bool
-    ) -> Rule | None:
+        self, rows: pl.DataFrame, tried: set[Lookup], cautious: bool, rooted: bool
+    ) -> Lookup | None:
         """The untried rule that finds the most of a sample; of equals, the most obvious."""
         written = rows["written"]
         sample = sample_of(written, _SAMPLE)
         overruled = rooted and sample.str.contains(ABSOLUTE).any()
-        for rule in map(Rule, self.usual[: (0 if overruled else 1) if rooted else None]):
+        for rule in map(Lookup, self.usual[: (0 if overruled else 1) if rooted else None]):
             if rule not in tried and 2 * self._apply(rule, sample).count() > len(sample):
                 return rule
         trees = self._trees()
@@ -142,8 +142,8 @@ class Search:
         # Once some files are found, a name alone is too little to go by.
         least = 2 if cautious and depth > 1 else 1
         keeps = [0, *range(min(int(depth), _MAX_KEPT), least - 1, -1)]
-        rules = [Rule(base, keep) for keep in keeps for base in self._bases(keep, depth)]
-        rules += [Rule(tree, keep, True) for keep in (3, 2, 1) for tree in trees if keep >= least]
+        rules = [Lookup(base, keep) for keep in keeps for base in self._bases(keep, depth)]
+        rules += [Lookup(tree, keep, True) for keep in (3, 2, 1) for tree in trees if keep >= least]
         if rooted:
             rules = [r for r in rules if r.base.startswith(str(self.root))]
             rules = [r for r in rules if r.keep or not overruled]
@@ -166,7 +166,7 @@ class Search:
                 return best
         return self._best(rows, tried, cautious, False) if rooted else None
 
-    def _may_fit(self, rule: Rule, sample: pl.Series) -> bool:
+    def _may_fit(self, rule: Lookup, sample: pl.Series) -> bool:
         """A quick test that spares most rules a look-up."""
         if rule.search:
             return len(self.folders.tree(rule.base)) > 0
@@ -216,7 +216,7 @@ class Search:
             hits = hits.join(earlier, on="path", how="anti", maintain_order="left")
         return hits
 
-    def _say(self, rule: Rule, hits: pl.DataFrame) -> None:
+    def _say(self, rule: Lookup, hits: pl.DataFrame) -> None:
         written, path = hits.select("written", "path").row(0)
         above = self._above()
         where = f"in {rule.base.removeprefix(self.scan.prefix) or rule.base}"

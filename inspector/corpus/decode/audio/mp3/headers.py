@@ -5,8 +5,8 @@ from functools import cache
 from struct import Struct
 from typing import NamedTuple
 
-_DECODER_DELAY = 529
-MAX_FRAME = 2881
+_DECODER_DELAY = 529  # samples, which LAME's tag assumes of a decoder
+MAX_FRAME = 2881  # bytes: layer II at 160 kbit/s and 8 kHz, with padding
 IS_MONO = bytes(byte >= 0xC0 for byte in range(256))
 _GAPLESS_ENCODERS = (b"LAME", b"Lavf", b"Lavc", b"L3.9")
 _XING = Struct(">4xIII")
@@ -21,7 +21,7 @@ _KILOBITS = {  # by (MPEG-1?, layer)
 }
 
 
-class Kind(NamedTuple):
+class FrameFormat(NamedTuple):
     """What the frames of one stream have in common."""
 
     layer: int
@@ -30,7 +30,7 @@ class Kind(NamedTuple):
     sizes: list[int]  # a frame's bytes by its header's third byte; 0 for another stream's
 
 
-def _kinds() -> dict[int, Kind]:
+def _kinds() -> dict[int, FrameFormat]:
     """By the header's second byte, and the rate bits of its third."""
     kinds = {}
     for version, divisor in ((3, 1), (2, 2), (0, 4)):
@@ -45,7 +45,7 @@ def _kinds() -> dict[int, Kind]:
                         sizes[place << 4 | code << 2 | low] = (slots + (low >> 1)) * slot
                 second = 0xE0 | version << 3 | (4 - layer) << 1
                 for unprotected in (0, 1):
-                    kinds[(second | unprotected) << 8 | code << 2] = Kind(
+                    kinds[(second | unprotected) << 8 | code << 2] = FrameFormat(
                         layer, rate, samples, sizes
                     )
     return kinds
@@ -63,19 +63,19 @@ class Info(NamedTuple):
     trail: int  # and at the end
 
 
-def kind_at(raw: bytes, at: int) -> Kind | None:
+def kind_at(raw: bytes, at: int) -> FrameFormat | None:
     if len(raw) < at + 4 or raw[at] != 0xFF:
         return None
     kind = _KINDS.get(raw[at + 1] << 8 | raw[at + 2] & 12)
     return kind if kind and kind.sizes[raw[at + 2]] else None
 
 
-def bit_rate(header: bytes, kind: Kind) -> int:
+def bit_rate(header: bytes, kind: FrameFormat) -> int:
     """The bits in a second of frames with this header, which is of this kind."""
     return 1000 * _KILOBITS[header[1] >> 3 & 3 == 3, kind.layer][(header[2] >> 4) - 1]
 
 
-def info_in(frame: bytes, kind: Kind) -> Info | None:
+def info_in(frame: bytes, kind: FrameFormat) -> Info | None:
     mono = frame[3] >= 0xC0
     at = (21 if mono else 36) if kind.samples == 1152 else (13 if mono else 21)
     if not frame.startswith((b"Xing", b"Info"), at):
@@ -93,7 +93,7 @@ def info_in(frame: bytes, kind: Kind) -> Info | None:
     return Info(frames, size, lead, trail)
 
 
-def count_clean(raw: bytes, kind: Kind) -> int:
+def count_clean(raw: bytes, kind: FrameFormat) -> int:
     """The number of frames, if they are all that `raw` holds; otherwise 0. No loop in Python."""
     if raw[-128:-125] == b"TAG":
         raw = raw[:-128]

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from ..decode.audio import AUDIO_EXTENSIONS
-from ..scan.context import Scan
-from ..scan.naming import ABSOLUTE, folder_of, stem_of
-from ..storage.confine import OUTSIDE_MESSAGE
+from ...decode.audio import AUDIO_EXTENSIONS
+from ...scan.context import Scan
+from ...scan.naming import ABSOLUTE, folder_of, stem_of
+from ...storage.confine import OUTSIDE_MESSAGE
 from .crossing import SplitGuard
 from .fileset import holding
 from .folders import Folders
 from .search import Search
 
-_MAX_SPLITS = 30
+_MAX_SPLITS = 30  # a judgement: more are not each searched for in a folder of their own
 _URL = r"^[A-Za-z][A-Za-z0-9+.-]+://"
 _COMMAND = r"\|$|^\||^pipe:"
 _AUDIO = rf"(?i:{'|'.join(map(re.escape, sorted(AUDIO_EXTENSIONS)))})"
