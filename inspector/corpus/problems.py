@@ -84,6 +84,8 @@ class CorpusError(NoticeError):
         columns: tuple[str, ...] = (),
     ) -> None:
         super().__init__(text, fix)
+        self.reason = text
+        """The message without its fix, as a list of causes holds it."""
         self.manifest_columns = columns
         self._causes = causes
         self.layout = layout

@@ -22,7 +22,7 @@ from .options import ScanOptions
 from .problems import CorpusError, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
-from .scan.splits import family
+from .scan.splits import purpose
 
 CLIP_SCHEMA = pl.Schema(
     {
@@ -312,7 +312,7 @@ def split_names(column: pl.Series) -> tuple[str, ...]:
     """The distinct splits in a column: training, validation and test, then any others."""
 
     def rank(name: str) -> tuple[int, bool, str]:
-        place = ("train", "dev", "test", None).index(family(name))
+        place = ("train", "dev", "test", None).index(purpose(name))
         return place, not name.lower().startswith(("train", "dev", "val", "test", "eval")), name
 
     return tuple(sorted(column.drop_nulls().unique(), key=rank))

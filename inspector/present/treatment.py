@@ -33,7 +33,7 @@ _DROPPED = {
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Region:
     """A stretch of a stored clip, in seconds."""
 
     name: str
@@ -47,7 +47,7 @@ class Stretch:
 @dataclass(frozen=True)
 class Treatment:
     words: str
-    parts: tuple[Stretch, ...] = ()
+    parts: tuple[Region, ...] = ()
     """From the clip's start to its end. Only windows overlap."""
 
     @property
@@ -101,7 +101,7 @@ def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None =
     """What the first epoch does to a clip, or which part of it one `row` of a batch holds."""
     rate, length = schedule.ruler.rate, float(schedule.seconds[index])
     if dropped := _DROPPED.get(Fate(schedule.fates[index])):
-        return Treatment(": ".join(dropped), (Stretch(dropped[0], 0, length),))
+        return Treatment(": ".join(dropped), (Region(dropped[0], 0, length),))
     cuts = schedule.cuts(0, [index]).listed() if row is None else [row]
     first = int(schedule.trim_starts[index])
     last, total = first + int(schedule.samples[index]), int(schedule.ruler.samples(length))
@@ -110,8 +110,8 @@ def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None =
     rest = "Other windows" if has_windows else "Cropped"
     names = [f"Window {n + 1}" for n in range(len(cuts))] if cuts[1:] else ["Kept"]
 
-    def part(name: str, start: int, stop: int, *, kept: bool = False, number: int = 0) -> Stretch:
-        return Stretch(name, start / rate, min(stop / rate, length), kept, number)
+    def part(name: str, start: int, stop: int, *, kept: bool = False, number: int = 0) -> Region:
+        return Region(name, start / rate, min(stop / rate, length), kept, number)
 
     kept = [part(names[n], c.start, c.stop, kept=True, number=n) for n, c in enumerate(cuts)]
     trims = [part("Trimmed start", 0, first), part("Trimmed end", last, total)]

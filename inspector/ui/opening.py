@@ -9,7 +9,7 @@ import streamlit as st
 
 from ..corpus import Corpus, CorpusError, open_corpus
 from ..corpus.options import Progress
-from ..corpus.scan.splits import family
+from ..corpus.scan.splits import purpose
 from .sidebar import scan_options
 from .state.session import Session
 from .state.work import ScanRequest
@@ -61,7 +61,7 @@ def corpus(session: Session) -> Corpus | None:
 def _usual_split(whole: Corpus) -> str | None:
     if not whole.splits:
         return None
-    return whole.splits[0] if family(whole.splits[0]) == "train" else "all"
+    return whole.splits[0] if purpose(whole.splits[0]) == "train" else "all"
 
 
 def _scan(source: ScanRequest, progress: Progress) -> Corpus:

@@ -138,3 +138,11 @@ def test_another_splits_transcripts_are_not_replaced(command, tmp_path, corpus):
     build(tmp_path, {"data/train/wav.scp": scp, "data/eval92/text": "a one\n"})
     assert "only reads" in command(f"scan {corpus} --clips data/eval92/text")[2]
     assert Path("data/eval92/text").read_text() == "a one\n"
+
+
+@pytest.mark.parametrize("other", ["test", "testnoisy", "ValUnseen"])
+def test_a_table_in_the_split_next_door_is_not_replaced(command, tmp_path, other):
+    table = "file,label\nb.wav,x\n"
+    build(tmp_path, {"train/a.wav": 1, f"{other}/b.wav": 1, f"{other}/labels.csv": table})
+    assert command(f"scan train --clips {other}/labels.csv")[0] == 2
+    assert (tmp_path / other / "labels.csv").read_text() == table

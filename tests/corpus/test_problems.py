@@ -62,3 +62,10 @@ def test_a_workers_unreadable_file_arrives_as_a_corpus_error(tmp_path):
     (tmp_path / "b.wav").unlink()
     with pytest.raises(CorpusError, match=r"b\.wav: The file does not exist"):
         list(make_dataloader(corpus, CollateConfig(), num_workers=1))
+
+
+def test_a_chosen_channel_that_a_file_lacks_names_its_fix_once(tmp_path):
+    files = {"a.csv": "x,y,z\n" + ROWS, "b.csv": "x,w,z\n" + ROWS}
+    corpus = open_corpus(build(tmp_path, files), series_channels=["x", "y"])
+    assert "--" not in corpus.causes["message"].item()
+    assert corpus.problems["message"].item().count("--series-channels") == 1

@@ -15,7 +15,7 @@ import polars as pl
 from ...notices import Notice
 from ..decode.audio import watching_gaps
 from ..options import Progress
-from ..problems import PROBLEM_SCHEMA, CorpusError, CorpusWarning, Unreadable, fix_for
+from ..problems import PROBLEM_SCHEMA, CorpusError, CorpusWarning, fix_for
 from ..reader import BLOCK_FRAMES, GAP_SECONDS, ClipReader
 from ..scan.measure import exact_seconds
 from ..table import Corpus
@@ -85,7 +85,7 @@ def _check(reader: ClipReader, row: int, *, is_audio: bool) -> tuple[Any, ...]:
         with watching_gaps() as gaps:
             found = measure(blocks_of(reader, row), clip.sample_rate, is_audio=is_audio)
     except CorpusError as error:
-        return *nothing, error.kind, error.reason if isinstance(error, Unreadable) else str(error)
+        return *nothing, error.kind, error.reason
     if not found.frames:
         return *nothing, "no_audio", "Nothing in it can be decoded. Copy it again, or remove it."
     if clip.has_target:

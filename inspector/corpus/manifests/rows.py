@@ -51,7 +51,7 @@ def each_manifest(
         try:
             tables.append(read(file).with_columns(origin=pl.lit(file, pl.Categorical)))
         except BadManifest as error:
-            scan.problem(file, error.kind, str(error))
+            scan.problem(file, error.kind, error.reason)
     return pl.concat(tables, how="diagonal_relaxed", rechunk=False)
 
 

@@ -106,7 +106,7 @@ def read_pairs(scan: Scan, file: str | None) -> pl.DataFrame:
         if file is not None:
             lines = read_lines(scan, file)
     except BadManifest as error:
-        scan.problem(str(file), error.kind, str(error))
+        scan.problem(str(file), error.kind, error.reason)
     parts = pl.col("line").str.extract_groups(r"^(?<key>\S+)(?:\s+(?<value>.*))?$")
     return lines.select("row", parts).unnest("line")
 

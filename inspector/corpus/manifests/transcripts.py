@@ -38,7 +38,7 @@ def _transcript(scan: Scan, path: str) -> tuple[str | None, ...]:
     try:
         text = read_text(scan, path, MAX_TRANSCRIPT_BYTES, guessed.append)
     except BadManifest as error:
-        return None, error.kind, str(error), None
+        return None, error.kind, error.reason, None
     text = " ".join(_without_times(text).split())
     if re.fullmatch(r"\.\./\S+", text):  # As in THCHS-30's split folders.
         return None, "bad_manifest", f"It only points to {text}. Copy that file here.", None

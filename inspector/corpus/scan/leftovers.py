@@ -235,6 +235,6 @@ def _is_unusable(scan: Scan, file: str) -> bool:
             if not "".join(head_lines(scan, file)).strip():
                 raise BadManifest("The table is empty. Export it again, or remove it.", "empty")
         except BadManifest as error:
-            scan.problem(file, error.kind, str(error))
+            scan.problem(file, error.kind, error.reason)
             return True
     return False

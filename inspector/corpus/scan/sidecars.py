@@ -22,7 +22,7 @@ from .naming import (
     loosely,
     stem_of,
 )
-from .splits import families, plain_split, split_in_name, split_of_manifest
+from .splits import families, plain_split, split_of_manifest
 
 _ROLES = ("label", "text", "speaker", "split")
 
@@ -113,7 +113,7 @@ def _pairs(
         "_line", "home", "own_split", tidy, side=families(said["split"])
     ).drop_nulls("written")
     folders = asked.select(folder_of(written).str.extract(r"(?:[^/]*/){0,3}$", 0)).to_series()
-    shown = families(folders, split_in_name)
+    shown = families(folders)
     asked = asked.with_columns(
         side=shown.fill_null(asked["side"]), own_split=pl.col("own_split") & shown.is_null()
     )

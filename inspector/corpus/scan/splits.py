@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -21,21 +21,24 @@ _FOLDER = re.compile(rf"(?:(?:audio|wavs?)[-_])?((?:{SPLIT}){_PART})(?:[-_ ]?(?:
 _QUALIFIED = re.compile(rf"(?:{SPLIT})(?:[-_]\d\d+h?|(?:\.\w+)+)")  # train-100 or train.360
 _WORD = re.compile(rf"(?<![a-z])((?:{SPLIT}){_PART})(?:set)?(?![a-z])")
 _ALSO_CLASSES = ("train", "training", "valid", "dev", "val", "development")  # Or speakers.
-# In a name that is known to be a split's, as `pretrain`, `devclean` and `testA` are. It leaves out
-# `unconstrained`, `devanagari` and Common Voice's `validated`.
-_ENDING = r"(?:sets?|data|clean|other|test|[a-z])?(?![a-z])"
-_IN_SPLIT_NAME = {
-    "train": re.compile(r"(?<!s)train(?!ed)"),
-    "dev": re.compile(rf"(?<![a-z])(?:{_FAMILIES['dev']}|devel(?:op)?|validate(?!d)){_ENDING}"),
-    "test": re.compile(rf"(?<![a-z])(?:{_FAMILIES['test']}){_ENDING}"),
-}
+_PURPOSES = {"train": "train", "dev": "(?<![a-z])(?:dev|val)", "test": "(?<![a-z])(?:test|eval)"}
+_LOOKALIKES = re.compile(r"constrain|trained|validated|devanagari|device|valenci")
 _FIRST_COMMON_VOICE = re.compile(r"cv-(?:valid-(\w+)|(other-\w+|invalid))(?:\.csv)?")
+
+
+def purpose(split: str) -> str | None:
+    """What a split is for: `train`, `dev` or `test`.
+
+    It is wider than `family`: `pretrain` is for training, but is not another name for `train`.
+    """
+    name = _LOOKALIKES.sub("x", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split).lower())
+    return next((each for each, pattern in _PURPOSES.items() if re.search(pattern, name)), None)
 
 
 def training_and_evaluation(splits: Sequence[str]) -> tuple[list[str], list[str]]:
     """The splits for training and those for evaluation, by their names. Others have no role."""
-    training = [name for name in splits if family(name) == "train"]
-    return training, [name for name in splits if family(name) in ("dev", "test")]
+    training = [name for name in splits if purpose(name) == "train"]
+    return training, [name for name in splits if purpose(name) in ("dev", "test")]
 
 
 def split_in_name(name: str) -> str | None:
@@ -43,7 +46,7 @@ def split_in_name(name: str) -> str | None:
     if found := _FIRST_COMMON_VOICE.fullmatch(name.lower()):  # Its "valid" means validated.
         return found[1] or found[2]
     words = _WORD.findall(name.lower())
-    return words[0] if len({family(word) for word in words}) == 1 else None
+    return words[0] if len({_family_of(word) for word in words}) == 1 else None
 
 
 def plain_split(split: pl.Expr) -> pl.Expr:
@@ -76,14 +79,16 @@ def splits_of(files: list[str]) -> list[str | None]:
 
 def family(split: str | None) -> str | None:
     """`train`, `dev` or `test`, for any of the usual ways to name them."""
-    name = (split or "").lower()
-    return next((each for each, pattern in _IN_SPLIT_NAME.items() if pattern.search(name)), None)
+    return _family_of(split_in_name(split or "") or "")
 
 
-def families(names: pl.Series, split_of: Callable[[str], str | None] = str) -> pl.Series:
-    """The family of each split, or of the split that `split_of` finds in each name."""
-    known = {name: family(split_of(name)) for name in names.drop_nulls().unique()}
-    return names.cast(pl.String).replace_strict(known, default=None, return_dtype=pl.String)
+def _family_of(word: str) -> str | None:
+    return next((name for name, pattern in _FAMILIES.items() if re.match(pattern, word)), None)
+
+
+def families(splits: pl.Series) -> pl.Series:
+    known = {split: family(split) for split in splits.drop_nulls().unique()}
+    return splits.cast(pl.String).replace_strict(known, default=None, return_dtype=pl.String)
 
 
 def nearest(parts: tuple[str, ...], named: dict[tuple[str, ...], str]) -> str | None:
@@ -105,7 +110,7 @@ def split_folders(paths: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], str
         if len(found) < 2 and others:
             found = {name: s for name, s in found.items() if s not in _ALSO_CLASSES}
             found |= _alike_but_for_split(words)
-        if len(set(map(family, words.values()))) > 1 and 2 * len(words) > len(names):
+        if len(set(map(family, words))) > 1 and 2 * len(words) > len(names):
             found = {name: split_of_folder(name) or name.lower() for name in words} | found
         named |= {(*parent, name): split for name, split in found.items()}
     return named

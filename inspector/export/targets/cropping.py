@@ -1,4 +1,4 @@
-"""Source code that crops an array as `length.too_long` says."""
+"""Source code that drops and crops clips as the `length` section says."""
 
 from .translation import Translation
 
@@ -8,6 +8,24 @@ _STARTS = {
     "keep_end": "spare",
     "random_crop": "int(torch.randint(spare + 1, ()))",
 }
+
+
+def limits_source(
+    translation: Translation, least: int, most: int | None, length: str
+) -> tuple[str, str]:
+    """Lines that set the limits in samples, and a test that keeps a clip of this `length`.
+
+    The test is `length` itself if no clip is dropped.
+    """
+    limits, test = "", length
+    if translation.drops_short:
+        limits += f"MIN_LENGTH = {least}\n"
+        test = f"MIN_LENGTH <= {test}"
+    if most:
+        limits += f"MAX_LENGTH = {most}\n"
+    if translation.drops_long:
+        test = f"{test} <= MAX_LENGTH"
+    return limits, test
 
 
 def crop_source(translation: Translation) -> str:

@@ -4,7 +4,7 @@ from ...collate import CollateConfig
 from ...corpus import Corpus
 from ..result import Export
 from .buckets import fit_buckets
-from .cropping import crop_source
+from .cropping import crop_source, limits_source
 from .translation import Translation
 
 _MOST_SEED = 2**63  # SpeechBrain adds the epoch, and torch takes 64 bits
@@ -20,16 +20,12 @@ def build(corpus: Corpus, config: CollateConfig) -> Export:
     buckets = fit_buckets(translation)
     ruler = buckets.schedule.ruler
 
-    limits, test, length = "", "samples(duration)", 'samples(row["duration"])'
-    if translation.drops_short:
-        limits += f"MIN_LENGTH = {ruler.min_samples}\n"
-        test = f"MIN_LENGTH <= {test}"
-    if ruler.max_samples:
-        limits += f"MAX_LENGTH = {ruler.max_samples}\n"
-    if translation.drops_long:
-        test = f"{test} <= MAX_LENGTH"
+    limits, test = limits_source(
+        translation, ruler.min_samples, ruler.max_samples, "samples(duration)"
+    )
+    length = 'samples(row["duration"])'
     keep = selecting = cropping = ""
-    if "<" in test:
+    if translation.drops_short or translation.drops_long:
         keep = f"def keep(duration):\n    return {test}\n\n\n"
         selecting = '    dataset = dataset.filtered_sorted(key_test={"duration": keep})\n'
     if translation.crops:

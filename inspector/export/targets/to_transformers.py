@@ -11,7 +11,7 @@ from ...collate.features import extractor_for
 from ...corpus import Corpus
 from ..result import Export
 from .buckets import carried_schedule, rows_for, say_nearest, simulate
-from .cropping import crop_source
+from .cropping import crop_source, limits_source
 from .translation import Translation
 
 _MOST_SEED = 2**32  # the Trainer seeds NumPy with it
@@ -137,14 +137,10 @@ START_TOKENS = (50257, 50258)  # <|startoftranscript|>, in English-only and mult
 
 def _source(translation: Translation, arguments: str, name: str, making: str, using: str) -> str:
     length = translation.carried().length
-    limits, test = "", "length"
-    if translation.drops_short:
-        limits += f"MIN_LENGTH = {round((length.min_seconds or 0) * translation.rate)}\n"
-        test = f"MIN_LENGTH <= {test}"
-    if length.max_seconds:
-        limits += f"MAX_LENGTH = {round(length.max_seconds * translation.rate)}\n"
-    if translation.drops_long:
-        test = f"{test} <= MAX_LENGTH"
+    least, most = (
+        round((s or 0) * translation.rate) for s in (length.min_seconds, length.max_seconds)
+    )
+    limits, test = limits_source(translation, least, most, "length")
     steps = ""
     if translation.crops:
         steps += "    # Not truncation=True, which would round MAX_LENGTH up to the multiple.\n"

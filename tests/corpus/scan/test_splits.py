@@ -4,7 +4,7 @@ import pytest
 from support.corpora import build, column, noted
 
 from inspector.corpus import CorpusError, open_corpus
-from inspector.corpus.scan.splits import family, training_and_evaluation
+from inspector.corpus.scan.splits import purpose, training_and_evaluation
 
 
 def listing(*paths):
@@ -117,14 +117,14 @@ def test_a_validation_list_may_be_cut_from_the_training_folder(tmp_path):
 @pytest.mark.parametrize(
     ("expected", "names"),
     [
-        ("train", "train TrainSet pretrain trainval train_nodev train-clean-100 cv-valid-train"),
-        ("dev", "dev val valid validation devel devclean dev1 devtest cv-valid-dev"),
-        ("test", "test testA eval92 testset test_unconstrained test_pretrained tedlium_test"),
-        (None, "validated invalidated other devanagari valencia testimony strain"),
+        ("train", "train TrainSet pretrain trainval train_nodev DigitsTrain cv-valid-train"),
+        ("dev", "dev val valid validation devel devclean dev1 valUnseen devtest cv-valid-dev"),
+        ("test", "testnoisy CleanTest eval92 test_unconstrained test_pretrained tedlium_test"),
+        (None, "validated invalidated other devanagari valencia devices"),
     ],
 )
 def test_what_a_split_is_for(expected, names):
-    assert {name: family(name) for name in names.split()} == dict.fromkeys(names.split(), expected)
+    assert {name: purpose(name) for name in names.split()} == dict.fromkeys(names.split(), expected)
 
 
 def test_splits_are_listed_by_what_they_are_for(tmp_path):
@@ -133,3 +133,10 @@ def test_splits_are_listed_by_what_they_are_for(tmp_path):
     splits = open_corpus(build(tmp_path, {"m.jsonl": rows})).splits
     assert list(splits) == names
     assert training_and_evaluation(splits) == (names[:2], names[2:4])
+
+
+def test_a_side_table_may_hold_clips_of_the_training_folder_out(tmp_path):
+    files = dict.fromkeys(("train/a.csv", "train/b.csv", "test/c.csv"), "1,2\n" * 20)
+    table = "file,label,split\ntrain/a.csv,x,train\ntrain/b.csv,y,train_dev\ntest/c.csv,x,test\n"
+    corpus = open_corpus(build(tmp_path, files | {"labels.csv": table}))
+    assert column(corpus, "split")["train/b.csv"] == "train_dev"

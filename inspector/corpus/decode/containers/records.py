@@ -71,7 +71,7 @@ def records(file: ShardFile) -> Iterator[Record]:
         if isinstance(file, PackedFile) and not file.complete:
             yield Record(position, b"", cut)
     except DamagedShard as error:
-        yield Record(position, b"", (error.kind, str(error)))
+        yield Record(position, b"", (error.kind, error.reason))
 
 
 def _next_header(file: ShardFile, position: int) -> int | None:

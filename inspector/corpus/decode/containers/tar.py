@@ -52,7 +52,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
                 else:
                     clips.append((sample, found))
         except DamagedShard as error:
-            yield Entry().failed(error.kind, str(error))
+            yield Entry().failed(error.kind, error.reason)
     yield from described(clips, sidecars, reading)
 
 

@@ -46,7 +46,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
         try:
             label, values = parse(line, coding)
         except Unreadable as error:
-            yield entry.failed(error.kind, f"Line {number} {error}")
+            yield entry.failed(error.kind, f"Line {number} {error.reason}")
             continue
         entry = entry.of_samples(values.size, values.shape[1], reading.rate or 1.0)
         if entry.frames and (gaps := np.count_nonzero(np.isnan(values))):

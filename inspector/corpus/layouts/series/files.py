@@ -179,7 +179,7 @@ def _measure(path: str, choice: series.Choice) -> tuple[Any, ...]:
     try:
         size = series.measure(path, choice)
     except Unreadable as error:
-        return *nothing, error.kind, str(error)
+        return *nothing, error.kind, error.reason
     except OSError as error:
         return *nothing, "unreadable", f"The file can't be read: {error.strerror}."
     others = [

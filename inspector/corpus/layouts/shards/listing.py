@@ -98,7 +98,7 @@ def _measure(entries: Entries, reading: Reading, path: str) -> pl.DataFrame:
                 return
             yield from entries(path, reading)
         except DamagedShard as error:
-            yield Entry().failed(error.kind, str(error))
+            yield Entry().failed(error.kind, error.reason)
         except OSError as error:
             reason = error.strerror or error
             yield Entry().failed("unreadable", f"The shard can't be read: {reason}.")

@@ -74,7 +74,7 @@ def _texts(scan: Scan, file: str, count: int) -> pl.Expr:
                 "transcripts were not used. Write both files again."
             )
     except BadManifest as error:
-        scan.problem(found, error.kind, str(error))
+        scan.problem(found, error.kind, error.reason)
         return pl.lit(None, pl.String)
     if found.endswith(".ltr"):
         text = text.str.replace_many([" ", "|"], ["", " "]).str.strip_chars()

@@ -170,7 +170,7 @@ def _recordings_beside(scan: Scan, file: str) -> dict[Any, str]:
                 else:
                     scan.problem(other, "bad_row", f"Line {row} is not a Lhotse recording.")
         except BadManifest as error:
-            scan.problem(other, error.kind, str(error))
+            scan.problem(other, error.kind, error.reason)
     return recordings
 
 

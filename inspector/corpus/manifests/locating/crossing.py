@@ -55,9 +55,7 @@ class SplitGuard:
         if self.scan.is_file and not splits:
             ending = os.path.splitext(self.scan.path)[1]
             files = [
-                f
-                for f in os.listdir(self.scan.root)
-                if f.endswith(ending) and family(split_in_name(f)) == name
+                f for f in os.listdir(self.scan.root) if f.endswith(ending) and family(f) == name
             ]
             for file in filter(None, (self.scan.beside("", f) for f in files[:_MOST_SIBLINGS])):
                 try:
