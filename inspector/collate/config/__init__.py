@@ -22,12 +22,7 @@ FORMAT = 1
 
 
 class CollateConfig(Section):
-    """How clips become batches: channels, resample, drop, crop, normalise, features, pad.
-
-    >>> config = CollateConfig(length={"max_seconds": 8})
-    >>> config.length.max_seconds, config.batching.batch_size
-    (8.0, 32)
-    """
+    """How clips become batches: channels, resample, drop, crop, normalise, features, pad."""
 
     model_config = ConfigDict(json_schema_extra={"required": ["version"]})
 
