@@ -15,9 +15,9 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share == 0 or share >= 0.9995 else f"{share:.1%}"
 
 
-def listed(names: Iterable[str], most: int = 40) -> str:
-    """Such as "a, b, …", for names to choose among. Long ones are cut, to keep a message short."""
-    first = [name[:60] for name in islice(names, most + 1)]
+def listed(names: Iterable[str], most: int = 40, longest: int | None = 60) -> str:
+    """Such as "a, b, …". Names are cut to `longest` characters, to keep a message short."""
+    first = [name[:longest] for name in islice(names, most + 1)]
     return ", ".join(first[:most]) + ", …" * (len(first) > most)
 
 

@@ -237,7 +237,9 @@ class Corpus:
         how = replace(Resplit.of(shares, by, seed), source_split=self.options.split)
         clips, notices = self.clips.with_columns(split=how.assign(self.clips)), list(self.notices)
         if len(self.splits) > 1:
-            notices.append(Notice("note", f"New splits replace {listed(self.splits)}."))
+            notices.append(
+                Notice("note", f"New splits replace {listed(self.splits, 30, longest=None)}.")
+            )
         if by and (blank := how.column(self.clips).is_null()).any():
             text = f"{counted(int(blank.sum()), 'clip')} with no {by} went to the split "
             notices.append(Notice("guess", f"{text}{clips.filter(blank)['split'][0]}."))
@@ -328,6 +330,5 @@ def in_split(rows: pl.DataFrame, split: str, groups: Mapping[str, Sequence[str]]
         return chosen
     if not (names := split_names(rows["split"])):
         raise CorpusError(f"There is no split {split!r}: this corpus has no splits. Leave it out.")
-    raise CorpusError(
-        f"There are no clips in a split {split!r}. Choose one of: {listed(names)}, or all."
-    )
+    known = listed(names, 30, longest=None)
+    raise CorpusError(f"There are no clips in a split {split!r}. Choose one of: {known}, or all.")

@@ -8,7 +8,7 @@ from .figures import GLOSSARY, Figures
 from .limits import LengthCurve, length_choices, length_curve
 from .losses import infinite_ctc, who_pays
 from .offers import Offer
-from .presets import PRESETS, apply_preset, preset_of
+from .presets import PRESETS, Preset, apply_preset, preset_of
 from .recommend import Recommendation, recommend, starting_config, with_evaluation
 from .source import as_corpus
 from .vocabulary import label_changes
@@ -21,6 +21,7 @@ __all__ = [
     "LengthCurve",
     "Offer",
     "Plan",
+    "Preset",
     "Recommendation",
     "apply_preset",
     "as_corpus",

@@ -46,7 +46,9 @@ def corpus_facts(corpus: Corpus) -> dict[str, str]:
     whole = corpus.whole()
     if whole.splits:
         sizes = dict(whole.clips["split"].value_counts().rows())
-        facts["Splits"] = listed((f"{name} {sizes[name]:,}" for name in whole.splits), 8)
+        facts["Splits"] = listed(
+            (f"{name} {sizes[name]:,}" for name in whole.splits), 8, longest=None
+        )
     if corpus.skipped:
         facts["Skipped"] = ", ".join(f"{why} ({n:,})" for why, n in corpus.skipped.items())
     return facts

@@ -7,10 +7,10 @@ from support.corpora import build
 from support.exported import HOSTILE
 from support.making import class_folders, config, lengths_only, long_tailed
 
-from inspector import CollateConfig, open_corpus
+from inspector import CollateConfig, CorpusError, open_corpus
 from inspector.plan import compare, plan_epoch, recommend
 from inspector.present.report import report_html
-from inspector.present.summary import batching_words, findings_of
+from inspector.present.summary import batching_words, corpus_facts, findings_of
 from inspector.present.units import Units
 from inspector.wording import percent
 
@@ -141,3 +141,12 @@ def test_a_manifest_may_name_its_columns_anything(tmp_path):
     assert corpus.clips["row"].to_list() == [0, 1, 2, 3]
     assert "split_leak" in {finding.kind for finding in findings_of(corpus)}
     assert "<table" in report_html(corpus, CollateConfig())
+
+
+def test_a_long_split_name_is_given_whole(tmp_path):
+    name = "x" * 58
+    rows = [{"duration": 1, "split": name}] * 12 + [{"duration": 1, "split": name + "_other"}]
+    corpus = open_corpus(build(tmp_path, {"m.jsonl": rows}))
+    assert corpus_facts(corpus)["Splits"] == f"{name} 12, {name}_other 1"
+    with pytest.raises(CorpusError, match=f"{name}_other, or all"):
+        corpus.select("absent")

@@ -117,8 +117,9 @@ def _with_range(rows: pl.DataFrame, in_samples: bool) -> pl.DataFrame:
     end = pl.col("end").replace(-1, None)  # -1 is the file's end.
     timed = rows.filter(duration > 0, end.is_not_null())
     ratios = timed.select((end - start) / duration).to_series()
+    reach = timed.select((end / duration).max()).item() or 0
     # The least rate at which every range ends in its file, with 2% for rounding (a judgement).
-    reach = (timed.select((end / duration).max()).item() or 0) / 1.02
+    least = reach / 1.02
 
     def fits(rate: int) -> bool:
         return len(ratios) > 0 and 2 * ((ratios / rate - 1).abs() < ROUNDING).sum() > len(ratios)
@@ -127,8 +128,8 @@ def _with_range(rows: pl.DataFrame, in_samples: bool) -> pl.DataFrame:
     if in_samples or (counted and reach > 10 and not fits(1)):
         usual = ratios.to_frame().median().item() or 0
         nearest = min(_RATES, key=lambda rate: abs(rate - usual))
-        enough = [rate for rate in _RATES if rate >= max(SPEECH_RATE, reach)]
-        if not in_samples and (fits(1000) or reach <= 1000):
+        enough = [rate for rate in _RATES if rate >= max(SPEECH_RATE, least)]
+        if not in_samples and (fits(1000) or least <= 1000):
             rate = 1000
         else:
             rate = nearest if fits(nearest) else enough[0] if enough else SPEECH_RATE
