@@ -19,7 +19,7 @@ import polars as pl
 from ..collate.atomic import replacing
 from ..corpus import Corpus, CorpusError
 from ..corpus.decode.audio import AUDIO_EXTENSIONS
-from ..corpus.scan.splits import training_and_evaluation
+from ..corpus.scan.splits import purpose
 from ..corpus.storage.confine import Fence
 from .errors import ExportError
 
@@ -130,7 +130,7 @@ def _in_another_split(file: Path, folder: Path) -> bool:
     if not file.parent.is_relative_to(folder.parent) or file.parent == folder.parent:
         return False
     names = folder.name, file.relative_to(folder.parent).parts[0]
-    return names[0] != names[1] and all(any(training_and_evaluation([name])) for name in names)
+    return names[0] != names[1] and all(map(purpose, names))
 
 
 def _identity(path: str | Path) -> tuple[int, int] | None:

@@ -202,8 +202,17 @@ def estimate(corpus: Corpus, config: CollateConfig) -> Figures:
     mates = 1 / scale
     if spanning:
         mates = 1 if shrunk is config else batching.pool_size / scale / shrunk.batching.pool_size
-    sums = ("real_seconds", "padded_seconds", "padded_squares", "trimmed_seconds")
-    counts = ("steps", "clips", "cropped", "dropped", "windowed")
-    scaled = {name: getattr(small, name) * scale for name in sums}
-    scaled |= {name: round(getattr(small, name) * scale) for name in counts}
-    return replace(small, **scaled, repeat_rate=min(1.0, small.repeat_rate * mates), exact=False)
+    return replace(
+        small,
+        steps=round(small.steps * scale),
+        repeat_rate=min(1.0, small.repeat_rate * mates),
+        clips=round(small.clips * scale),
+        cropped=round(small.cropped * scale),
+        dropped=round(small.dropped * scale),
+        real_seconds=small.real_seconds * scale,
+        padded_seconds=small.padded_seconds * scale,
+        padded_squares=small.padded_squares * scale,
+        trimmed_seconds=small.trimmed_seconds * scale,
+        windowed=round(small.windowed * scale),
+        exact=False,
+    )

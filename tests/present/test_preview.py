@@ -285,9 +285,9 @@ def test_copies_are_not_called_absent_until_the_clips_are_decoded(sample_data):
     assert checklist(decoded, findings(decoded))["Duplicates across splits"] == "2 clips"
 
 
-def test_series_are_worded_as_signals_and_whole_steps():
+def test_series_are_worded_as_signals_and_whole_steps(sample_data):
     units = Units("steps", "signal")
     assert units.length(48.8) == "49 steps"
-    series = open_corpus("sample_data/series")
+    series = open_corpus(sample_data / "series")
     assert Units.of(series) == units
     assert recommend(series).headline.endswith("of signal lost")

@@ -50,8 +50,11 @@ class Caps:
 
     def longest_row(self, ruler: Ruler, most: int) -> int:
         """The most samples, up to `most`, that fit the budget alone once padded; 0 if none do."""
-        lengths = range(1, most + 1)
-        return bisect_left(lengths, True, key=lambda n: not self.fitting(ruler.padded([n]))[0])
+
+        def overruns(samples: int) -> bool:
+            return not self.fitting(ruler.padded([samples]))[0]
+
+        return bisect_left(range(1, most + 1), True, key=overruns) if overruns(most) else most
 
     def rows_at(self, padded: Ints) -> Ints:
         """The most rows in a step whose rows all have each padded length."""

@@ -139,13 +139,12 @@ def _with_audio_root(scan: Scan, rows: pl.DataFrame, layout: Layout) -> pl.DataF
 
 def _spelled_alike(rows: pl.DataFrame) -> pl.DataFrame:
     """`Train` as `train`, and accents in one form, so that no split or class is silently two."""
-    for name in ("split", "label", "speaker"):
-        plain = (plain_split(pl.col(name)) if name == "split" else composed(pl.col(name))).alias(
-            name
-        )
+    plain = {name: composed(pl.col(name)) for name in ("label", "speaker")}
+    plain["split"] = plain_split(pl.col("split"))
+    for name, spelling in plain.items():
         values = rows[name].unique().to_frame()
-        if not values.equals(values.select(plain)):
-            rows = rows.with_columns(plain)
+        if not values.equals(values.select(spelling.alias(name))):
+            rows = rows.with_columns(spelling.alias(name))
     return rows
 
 

@@ -12,10 +12,10 @@ _STARTS = {
 
 def limits_source(
     translation: Translation, least: int, most: int | None, length: str
-) -> tuple[str, str]:
+) -> tuple[str, str | None]:
     """Lines that set the limits in samples, and a test that keeps a clip of this `length`.
 
-    The test is `length` itself if no clip is dropped.
+    The test is None if no clip is dropped.
     """
     limits, test = "", length
     if translation.drops_short:
@@ -25,7 +25,7 @@ def limits_source(
         limits += f"MAX_LENGTH = {most}\n"
     if translation.drops_long:
         test = f"{test} <= MAX_LENGTH"
-    return limits, test
+    return limits, test if translation.drops_short or translation.drops_long else None
 
 
 def crop_source(translation: Translation) -> str:

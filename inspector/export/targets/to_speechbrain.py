@@ -25,7 +25,7 @@ def build(corpus: Corpus, config: CollateConfig) -> Export:
     )
     length = 'samples(row["duration"])'
     keep = selecting = cropping = ""
-    if translation.drops_short or translation.drops_long:
+    if test:
         keep = f"def keep(duration):\n    return {test}\n\n\n"
         selecting = '    dataset = dataset.filtered_sorted(key_test={"duration": keep})\n'
     if translation.crops:

@@ -165,7 +165,7 @@ from transformers import {name}
 {making}
 
 def keep(length):
-    return {test if "<" in test else "True"}
+    return {test or "True"}
 
 
 {crop_source(translation)}def collate(rows):

@@ -31,7 +31,7 @@ _VARIETIES = (1, 2, 4, 8)  # tried in turn where the edges that pad least repeat
 # Each bucket adds shapes and gradient noise, so it must save this share of the work. It gives four
 # or five buckets on FSDD, where three to five trained alike, and ten clearly worse.
 _WORTHWHILE_BUCKET = 0.025
-_MOST_BUCKETS = 64  # a judgement: twice the 30 that NeMo defaults to
+_MOST_BUCKETS = 64  # a judgement: about twice the 30 that NeMo defaults to
 _ROUNDING = 1.0001  # a budget in seconds must still hold its row once it is counted in samples
 _MOST_LOST = 0.019  # in all, under a limit on shapes; the promise is 2%
 

@@ -26,18 +26,18 @@ _PROBLEMS_LISTED = 2000  # a judgement: more would slow the page, and the CSV ha
 
 def figures_under(scene: Scene, headline: Callable[[Figures | None], None]) -> Figures | None:
     """A page's top: its headline, and then the config's figures or why it can't be used."""
-    top = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    figures, trouble = None, Exception()
     try:
         figures = scene.figures()
     except CollateError as error:
-        with top:
-            headline(None)
-        with st.container(gap="xsmall"):
-            refusal(scene, error)
-        return None
-    with top:
+        trouble = error
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         headline(figures)
-    _figure_row(scene, figures)
+    if figures is None:
+        with st.container(gap="xsmall"):
+            refusal(scene, trouble)
+    else:
+        _figure_row(scene, figures)
     return figures
 
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -134,11 +134,8 @@ def _manifest(scan: Scan, file: str, split: str | None) -> pl.DataFrame:
     scan.skip("recordings without a supervision", len(recordings.keys() - used))
     table = pl.concat(parts)
     others = table.drop_in_place("others")
-    keys = list(
-        dict.fromkeys(
-            chain.from_iterable(map(json.loads, others.drop_nulls().unique(maintain_order=True)))
-        )
-    )
+    distinct = others.drop_nulls().unique(maintain_order=True)
+    keys = list(dict.fromkeys(key for text in distinct for key in json.loads(text)))
     if len(keys) > MAX_EXTRA_COLUMNS:
         scan.note(
             f"{file} has {len(keys):,} custom fields. The first {MAX_EXTRA_COLUMNS} are kept."
