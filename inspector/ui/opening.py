@@ -42,7 +42,7 @@ def corpus(session: Session) -> Corpus | None:
     if not job.done:
         text.headline("Checking every clip" if source.options.verify else "Measuring the clips")
         text.plain(source.path, "small")
-        waiting.outcome(session, "scan", "Scanning")
+        waiting.unfinished(session, "scan", "Scanning")
         return None
     if job.error is not None:
         _failure(session, job.error)

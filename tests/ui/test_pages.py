@@ -1,7 +1,9 @@
 """The pages without a browser: odd corpora and bad input."""
 
 import html
+import itertools
 import logging
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -13,12 +15,14 @@ from support import app_corpora
 
 from inspector import CollateConfig
 from inspector.corpus import ScanOptions, open_corpus
+from inspector.export import tfrecord
 from inspector.plan import plan_epoch
 from inspector.ui import opening
 from inspector.ui.navigation import PAGES
 from inspector.ui.pages.export.shards import Writing
 from inspector.ui.pages.tune import fields
 from inspector.ui.server.startup import VARIABLE, Startup
+from inspector.ui.widgets import measuring, waiting
 from inspector.wording import percent
 
 APP = Path(__file__).resolve().parents[2] / "app.py"
@@ -58,8 +62,11 @@ class App:
             self.once()
         return self.run() if self.test.get("progress") else self
 
+    def button(self, label):
+        return next(button for button in self.test.button if button.label == label)
+
     def click(self, label):
-        next(button for button in self.test.button if button.label == label).click()
+        self.button(label).click()
         return self.run()
 
 
@@ -292,3 +299,78 @@ def test_a_root_holds_for_paths_recents_and_shards(start, tmp_path):
     assert job.ended.wait(120)
     assert "the only folder that this server may use" in str(job.error)
     assert [path.name for path in outside.iterdir()] == ["only.wav"]
+
+
+class EndsWhenAsked(threading.Event):
+    """A job's `ended`, which lets its work finish just before the page asks for the nth time."""
+
+    def __init__(self, nth, gate):
+        super().__init__()
+        self.left, self.gate = nth, gate
+
+    def is_set(self):
+        self.left -= 1
+        if self.left <= 0:
+            self.gate.set()
+            assert super().wait(60)
+        return super().is_set()
+
+    def wait(self, timeout=None):
+        return self.is_set()
+
+
+def each_moment(start_job, name, monkeypatch, module, function):
+    """Yield the app after a run in which the job ended, once for each moment at which it can."""
+    work = getattr(module, function)
+    monkeypatch.setattr(waiting, "PATIENCE", 0.01)
+    for nth in itertools.count(1):
+        gate = threading.Event()
+
+        def held(*arguments, gate=gate, **options):
+            assert gate.wait(60)
+            return work(*arguments, **options)
+
+        monkeypatch.setattr(module, function, held)
+        app = start_job()
+        app.session.jobs[name].ended = EndsWhenAsked(nth, gate)
+        app.once()
+        if not gate.is_set():
+            gate.set()
+            assert nth > 1
+            return
+        # A progress bar draws the page again by itself, and nothing else does.
+        yield app.once() if app.test.get("progress") else app
+
+
+def test_a_scan_may_end_while_the_page_is_drawn(start, monkeypatch):
+    for app in each_moment(lambda: start().once(), "scan", monkeypatch, opening, "open_corpus"):
+        assert "Clips run from" in app.words
+
+
+def test_trimming_may_end_while_the_page_is_drawn(start, monkeypatch, tmp_path):
+    folder = app_corpora.with_silence(tmp_path / "corpus")
+
+    def trim():
+        app = start(folder, {"audio.trim_db": 40}).once()
+        assert app.session.jobs["scan"].ended.wait(60)
+        return app.once()
+
+    for app in each_moment(trim, "silence", monkeypatch, measuring, "trim_bounds"):
+        assert "Clips run from" in app.words
+
+
+def test_writing_may_end_while_the_page_is_drawn(start, monkeypatch, tmp_path):
+    folder = app_corpora.digits(tmp_path / "digits")
+
+    def write():
+        app = start(folder).run("export")
+        app.test.session_state["exports"] = "TFRecord shards"
+        app.once().widget("prefix").set_value(tempfile.mkdtemp(dir=tmp_path) + "/digits")
+        app.button("Write shards").click()
+        app.test.session_state["exports"] = "TFRecord shards"
+        app.once().test.session_state["exports"] = "TFRecord shards"
+        return app
+
+    for app in each_moment(write, "shards", monkeypatch, tfrecord, "write_shards"):
+        assert "Wrote 120 records" in app.words
+        assert not app.button("Write shards").disabled

@@ -34,14 +34,18 @@ def silence(scene: Scene) -> bool:
 
     job = session.job("silence", (corpus, audio.sample_rate, audio.channels), measure)
     job.ended.wait(waiting.PATIENCE)
-    if job.done and job.error is None:
+    is_done = job.done
+    if is_done and job.error is None:
         return True
     text.headline(
         "Finding the silence at the ends of each clip",
         "Trimming decodes every clip once. What is measured is kept for next time.",
     )
     with st.container(), text.guarded():
-        waiting.outcome(session, "silence", "Decoding")
+        if is_done:
+            job.result()  # raises
+        else:
+            waiting.unfinished(session, "silence", "Decoding")
     st.button("Don't trim", on_click=action(session, session.change, {"audio.trim_db": None}))
     return False
 
@@ -81,17 +85,19 @@ def settle(session: Session) -> None:
     """Adopt a mean and variance that have arrived, unless what they describe has changed."""
     if (job := session.jobs.get(_STATISTICS)) is None:
         return
-    if not job.cancelled and job.key != _measured_on(session):
+    if job.cancelled:
+        pass
+    elif job.key != _measured_on(session):
         session.say("note", "The input has changed, so measuring its mean and variance stopped.")
+    elif not job.done:
+        waiting.rerun_after(job)
+        return
     elif job.error is not None:
         session.say("error", text.explain(job.error))
-    elif job.done:
+    else:
         session.change(job.result())
         split = f"the split {session.split}" if session.split else "every clip"
         session.say("good", f"The config now has the mean and variance of {split}.")
-    elif not job.cancelled:
-        waiting.rerun_after(job)
-        return
     session.jobs.forget(_STATISTICS)
 
 

@@ -30,12 +30,21 @@ def outcome(session: Session, name: str, title: str) -> Any:
     job = session.jobs[name]
     if job.done:
         return job.result()
+    unfinished(session, name, title)
+    return None
+
+
+def unfinished(session: Session, name: str, title: str) -> None:
+    """Show a job that the caller found not to be done. If it is by now, the page is drawn again.
+
+    A job can end at any moment of a run, so a page asks once and draws all of itself by the answer.
+    """
+    job = session.jobs[name]
     if job.cancelled:
         text.notice(f"{title}: cancelled.")
         st.button("Start again", key=f"again_{name}", on_click=session.jobs.forget, args=(name,))
     else:
         progress(job, name, title)
-    return None
 
 
 @st.fragment(run_every=_POLL_SECONDS)

@@ -40,16 +40,20 @@ class Writing:
 
 
 def show(scene: Scene) -> None:
+    is_writing = _is_writing(scene.session)  # asked once, since the job can end during the run
     with st.container():
         if scene.corpus.clips["has_audio"].any():
-            _form(scene)
+            _form(scene, is_writing)
         else:
             text.notice("Shards hold the signals, and this corpus gives only their lengths.")
-    if WRITING in scene.session.jobs:
+    if is_writing:
+        job = scene.session.jobs[WRITING]
+        waiting.progress(job, WRITING, f"Writing {job.key.title}")
+    elif WRITING in scene.session.jobs:
         _outcome(scene.session)
 
 
-def _form(scene: Scene) -> None:
+def _form(scene: Scene, is_writing: bool) -> None:
     from ....export.tfrecord import ENCODINGS
 
     session, marks = scene.session, scene.session.marks_of(ShardMarks)
@@ -76,7 +80,7 @@ def _form(scene: Scene) -> None:
         "Write shards",
         type="primary",
         icon=":material/save:",
-        disabled=_is_writing(session),
+        disabled=is_writing,
         on_click=action(session, _start, scene),
     )
 
@@ -122,9 +126,6 @@ def _start(scene: Scene) -> None:
 def _outcome(session: Session) -> None:
     job = session.jobs[WRITING]
     writing: Writing = job.key
-    if not job.ended.is_set():
-        waiting.progress(job, WRITING, f"Writing {writing.title}")
-        return
     writing.reported_with = writing.reported_with or session.situation
     if writing.reported_with != session.situation:
         session.jobs.forget(WRITING)
