@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
+from streamlit.proto.BackMsg_pb2 import BackMsg
 
 ROOT = Path(__file__).resolve().parents[2]
 TIMEOUT = 60  # seconds; only a failure waits this long
@@ -25,6 +26,26 @@ _FLAGS = [
     "--disable-sync",
 ]
 _RIGHT = "part => part.getBoundingClientRect().right"
+# A scroll closes an open list, so none may be left to come. An expander has a pinned height while
+# it unfolds, and at the end it snaps back to that for a frame, which undoes an earlier scroll.
+_CENTRE = """async box => {
+    const frame = () => new Promise(requestAnimationFrame);
+    for (let still = 0; still < 5; await frame())
+        still = document.querySelector('details[style*=height]') ? 0 : still + 1;
+    box.scrollIntoView({block: 'center'});
+    for (let count = 0; count < 3; count++) await frame();
+}"""
+# Nothing on the page shows that it has asked for a run, until a slow server starts one.
+_NOTE_REQUESTS = f"""
+    const send = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (message) {{
+        if (message[0] === {BackMsg(rerun_script={}).SerializeToString()[0]}) {{
+            window.unanswered = true;
+            this.addEventListener('message', () => window.unanswered = false, {{once: true}});
+        }}
+        return send.call(this, message);
+    }};
+"""
 expect.set_options(timeout=TIMEOUT * 1000)
 
 
@@ -105,6 +126,7 @@ class Tab:
         self.context = browser.new_context(
             viewport={"width": 1280, "height": 720}, color_scheme=theme
         )
+        self.context.add_init_script(_NOTE_REQUESTS)
         self.page = self.context.new_page()
         self.page.set_default_timeout(TIMEOUT * 1000)
         self.clicks, self.strays = 0, []
@@ -131,7 +153,7 @@ class Tab:
         expect(self.headline).to_have_count(1)
         self.page.wait_for_function(
             """() => {
-                const busy = document.querySelector(
+                const busy = window.unanswered || document.querySelector(
                     '[data-test-script-state=running], [data-test-script-state=rerunRequested],' +
                     '[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]');
                 window.calm = busy ? 0 : (window.calm || 0) + 1;
@@ -181,9 +203,7 @@ class Tab:
     def choose(self, label, option):
         self.clicks += 1
         box = self.page.get_by_role("combobox", name=label).first
-        box.hover()  # which waits for an unfolding section to stand still
-        box.evaluate("e => e.scrollIntoView({block: 'center'})")
-        self.settle()  # A scroll that ends after the click closes the list again.
+        box.evaluate(_CENTRE)
         box.click()
         return self.press(self.page.get_by_role("option", name=option).first)
 
