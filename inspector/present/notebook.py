@@ -83,7 +83,8 @@ def plot_batch(
 
 def _planned(source: Source, config: CollateConfig, epoch: int = 0) -> tuple[Corpus, Plan]:
     """The source's table and its plan, for which a Dataset is read only once."""
-    plan = plan_epoch(source, config, epoch=epoch)
     if is_dataset(source):
+        plan = plan_epoch(source, config, epoch=epoch)
         return dataset_table(plan.schedule, plan.channels), plan
-    return as_corpus(source), plan
+    corpus = as_corpus(source)
+    return corpus, plan_epoch(corpus, config, epoch=epoch)

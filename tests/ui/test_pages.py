@@ -293,7 +293,7 @@ def test_a_root_holds_for_paths_recents_and_shards(start, tmp_path):
 
     app.run("export").test.session_state["exports"] = "TFRecord shards"
     app.once().widget("prefix").set_value(str(outside / "shards"))
-    next(each for each in app.once().test.button if each.label == "Write shards").click()
+    app.once().button("Write shards").click()
     app.test.session_state["exports"] = "TFRecord shards"
     job = app.once().session.jobs["shards"]
     assert job.ended.wait(120)

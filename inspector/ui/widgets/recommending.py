@@ -73,14 +73,12 @@ def settle(session: Session) -> None:
         return
     if job.cancelled or job.key != _asked(session):
         session.jobs.forget(_NAME)
-    elif job.ended.wait(waiting.PATIENCE):
+    elif waiting.is_ready(job):  # which reruns later, even on a page without its progress
         session.jobs.forget(_NAME)
         if job.error is None:
             adopt(session, job.result())
         else:
             session.say("error", text.explain(job.error))
-    else:
-        waiting.rerun_after(job)  # in case the user turns to a page without its progress
 
 
 def reasons(scene: Scene) -> None:
