@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..notices import NoticeError
+from ..collate.notices import NoticeError
 from . import analyse, serve, write
 from .terminal import fail, warn
 

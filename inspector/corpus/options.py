@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..notices import Fix
+from ..collate.notices import Fix
 from .problems import CorpusError
 
 Progress = Callable[[str, int, int], None]

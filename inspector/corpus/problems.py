@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from ..notices import Fix, Naming, Notice, NoticeError, as_flag
+from ..collate.notices import Fix, Naming, Notice, NoticeError, as_flag
 
 PROBLEM_SCHEMA = pl.Schema(dict.fromkeys(("path", "kind", "message", "id"), pl.String()))
 

@@ -16,7 +16,7 @@ import numpy.typing as npt
 import polars as pl
 
 from ..collate.arrays import Samples
-from ..notices import Fix, Notice
+from ..collate.notices import Fix, Notice
 from .problems import FIND_AUDIO, CorpusError, CorpusWarning, Unreadable
 from .storage.confine import Fence
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..notices import Fix
+from ..collate.notices import Fix
 from ..wording import counted, listed
 from .problems import CorpusError
 from .scan.naming import shared_folder

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from ..notices import Notice
+from ..collate.notices import Notice
 from ..wording import counted, listed
 from .matching import match
 from .options import ScanOptions

@@ -1,6 +1,6 @@
 """What an export raises."""
 
-from ..notices import NoticeError
+from ..collate.notices import NoticeError
 
 
 class ExportError(NoticeError):

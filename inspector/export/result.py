@@ -6,8 +6,8 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..collate.notices import Fix
 from ..corpus import Corpus
-from ..notices import Fix
 from .errors import ExportError
 from .places import Claim, holds, write_files
 

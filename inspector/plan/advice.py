@@ -10,8 +10,8 @@ import polars as pl
 from ..collate.batching.selection import Fate
 from ..collate.features.base import FramedExtractor
 from ..collate.labels import label_kind
+from ..collate.notices import Notice
 from ..corpus import Corpus
-from ..notices import Notice
 from ..training.schedule import loader_notices, token_source
 from ..wording import counted, percent
 from .epoch import Plan

@@ -10,8 +10,8 @@ from ..collate.batching.schedule import Schedule
 from ..collate.batching.selection import Fate
 from ..collate.cuts import Cut
 from ..collate.items.example import Example, Signal
+from ..collate.notices import Fix, as_keyword
 from ..corpus import Corpus, CorpusError, CorpusWarning
-from ..notices import Fix, as_keyword
 from .schedule import checked_schedule, loader_notices, offered_fields
 
 

@@ -15,10 +15,10 @@ from ..collate.config import check_config
 from ..collate.items.lengths import table_rate
 from ..collate.labels import LabelEncoder, label_kind, unknown_tokens
 from ..collate.loading.survey import token_count
+from ..collate.notices import Notice
 from ..corpus import Corpus
 from ..corpus.memory import recall
 from ..corpus.options import Progress
-from ..notices import Notice
 from ..wording import counted
 
 

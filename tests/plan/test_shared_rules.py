@@ -4,7 +4,7 @@ import pytest
 from support.making import lengths_only, long_tailed
 
 from inspector import CollateConfig, open_corpus
-from inspector.notices import as_flag, as_keyword
+from inspector.collate.notices import as_flag, as_keyword
 from inspector.plan import compare, plan_epoch, recommend, with_evaluation
 
 TOKENS = {"audio.sample_rate": 100, "labels": {"kind": "characters", "vocabulary": ["a", "b"]}}

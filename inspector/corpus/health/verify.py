@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...notices import Notice
+from ...collate.notices import Notice
 from ..decode.audio import watching_gaps
 from ..options import Progress
 from ..problems import PROBLEM_SCHEMA, CorpusError, CorpusWarning, fix_for

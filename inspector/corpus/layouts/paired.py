@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from ...notices import Fix
+from ...collate.notices import Fix
 from ..scan.context import Scan
 from ..scan.naming import folder_of, name_of
 from ..scan.splits import split_in_name

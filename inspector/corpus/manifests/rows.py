@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from ...notices import Fix
+from ...collate.notices import Fix
 from ...wording import counted, listed
 from ..options import ROLES
 from ..problems import CorpusError

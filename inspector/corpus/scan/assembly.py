@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ...notices import Fix
+from ...collate.notices import Fix
 from ..layouts.base import Layout, Rows
 from ..manifests.columns import find_column
 from ..manifests.locating import locate

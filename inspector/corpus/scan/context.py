@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from ...notices import Fix, Notice
+from ...collate.notices import Fix, Notice
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..options import Progress, ScanOptions
 from ..problems import LFS_MESSAGE, LFS_SIGNATURE, PROBLEM_SCHEMA, CorpusError, problem_table

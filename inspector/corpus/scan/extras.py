@@ -6,7 +6,7 @@ import re
 
 import polars as pl
 
-from ...notices import Fix
+from ...collate.notices import Fix
 from ...wording import listed
 from ..health.statistics import STATISTICS
 from ..manifests.columns import EXTRA, is_audio_name, words_of

@@ -9,7 +9,7 @@ from typing import Literal
 
 import polars as pl
 
-from ...notices import Fix
+from ...collate.notices import Fix
 from ...wording import some
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..manifests.columns import is_audio_name

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ...collate.config.signal import SPEECH_RATE
-from ...notices import Fix
+from ...collate.notices import Fix
 from ..decode.audio import Unreadable, probe
 from ..manifests.numbers import ROUNDING
 from ..reader import GAP_SECONDS

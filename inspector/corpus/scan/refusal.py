@@ -7,7 +7,7 @@ import os
 
 import polars as pl
 
-from ...notices import Fix
+from ...collate.notices import Fix
 from ...wording import some
 from ..manifests.rows import listing
 from ..manifests.tables import format_of, tables

@@ -9,11 +9,11 @@ from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...collate.batching.selection import Fate
 from ...collate.cuts import Cuts
+from ...collate.notices import Fix, Notice
 from ...collate.ruler import Ruler
 from ...corpus import Corpus
 from ...corpus.decode.containers.entry import MAX_RECORD_BYTES
 from ...corpus.options import Progress
-from ...notices import Fix, Notice
 from ...training.schedule import checked_schedule, loader_notices
 from ..errors import ExportError
 from .part import SAMPLE_BYTES, RecordFormat

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...collate.arrays import Ints
-from ...notices import Fix
+from ...collate.notices import Fix
 from ..errors import ExportError
 from .contents import Contents
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...collate.atomic import replacing
+from ...collate.notices import Fix
 from ...corpus import Corpus
-from ...notices import Fix
 from ..errors import ExportError
 from ..places import Claim, holds
 from .part import Tally

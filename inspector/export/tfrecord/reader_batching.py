@@ -8,8 +8,8 @@ import numpy as np
 from ...collate.arrays import Ints
 from ...collate.batching.edges import best_edges
 from ...collate.batching.partition import Caps
+from ...collate.notices import Notice
 from ...collate.ruler import Ruler
-from ...notices import Notice
 from ...wording import counted
 
 

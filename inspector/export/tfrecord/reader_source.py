@@ -9,8 +9,8 @@ from ...collate import CollateConfig
 from ...collate.features import filters, kaldi
 from ...collate.features.mel import LogMel
 from ...collate.labels import label_kind
+from ...collate.notices import Fix, Notice
 from ...collate.ruler import Ruler
-from ...notices import Fix, Notice
 from ..literals import python_block
 from .contents import Contents
 from .reader_batching import reader_buckets

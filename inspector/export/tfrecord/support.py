@@ -1,7 +1,7 @@
 """Which settings the shards and their reader carry out. Every other one is named in a warning."""
 
 from ...collate import CollateConfig
-from ...notices import Notice
+from ...collate.notices import Notice
 from ..keys import choices, left_out, without
 
 _IN_THE_RECORDS = [

@@ -16,11 +16,11 @@ import polars as pl
 
 from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Ints
+from ...collate.notices import Fix, Notice
 from ...corpus import Corpus
 from ...corpus.options import Progress
 from ...corpus.reader import locator_columns
 from ...corpus.storage.workers import map_chunks
-from ...notices import Fix, Notice
 from ...wording import counted
 from ..errors import ExportError
 from ..places import Claim

@@ -10,7 +10,7 @@ from pathlib import Path
 import streamlit as st
 
 from ...collate import CollateError
-from ...notices import Fix, NoticeError, as_flag
+from ...collate.notices import Fix, NoticeError, as_flag
 from ...present.palette import CROPPED, PADDED, REAL
 
 _COLOURS = f":root {{ --real: {REAL}; --padded: {PADDED}; --cropped: {CROPPED}; }}"

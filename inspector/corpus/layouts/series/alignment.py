@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ....notices import Fix
+from ....collate.notices import Fix
 from ....wording import listed
 from ...decode.series.channels import plain
 from ...scan.context import Scan

@@ -8,7 +8,7 @@ from functools import partial
 
 import polars as pl
 
-from ....notices import Fix
+from ....collate.notices import Fix
 from ....wording import listed
 from ...decode.series import cases
 from ...decode.series.channels import Choice, choose

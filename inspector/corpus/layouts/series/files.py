@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from ....notices import Fix
+from ....collate.notices import Fix
 from ....wording import listed
 from ...decode import series
 from ...decode.series.channels import ROLES, rises

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from ....notices import Fix
+from ....collate.notices import Fix
 from ....wording import listed
 from ...decode.containers.entry import GUESSED, NO_AUDIO, SKIPPED
 from ...decode.disk_cache import LIMIT_VARIABLE

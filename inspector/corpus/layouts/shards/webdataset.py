@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from ....notices import Fix
+from ....collate.notices import Fix
 from ....wording import listed
 from ...decode.containers import tar
 from ...scan.context import Scan

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ....notices import Fix
+from ....collate.notices import Fix
 from ...decode.audio import AUDIO_EXTENSIONS
 from ...scan.context import ends_with
 from ...scan.naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts, sample_of, stem_of

@@ -4,9 +4,9 @@ from pathlib import PurePosixPath
 
 import streamlit as st
 
+from ....collate.notices import Notice
 from ....corpus.scan.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
-from ....notices import Notice
 from ....plan import Figures
 from ....present.summary import loss_words
 from ....training.schedule import checked_schedule, loader_notices

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from ....notices import NoticeError
+from ....collate.notices import NoticeError
 from ....present.units import size
 from ....wording import counted, percent
 from ...state.jobs import WRITING

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from ....collate import CollateConfig, CollateError
-from ....notices import Fix, NoticeError
+from ....collate.notices import Fix, NoticeError
 from ....plan import label_changes
 from ....wording import counted
 from ...state.scene import Scene
