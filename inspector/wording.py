@@ -9,24 +9,24 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """A share for people: never 0% unless it is none."""
+    """A share for people: never 0% unless it is zero."""
     if 0 < share < 0.0005:
         return "<0.1%"
     return f"{share:.0%}" if share == 0 or share >= 0.9995 else f"{share:.1%}"
 
 
-def listed(names: Iterable[str], most: int = 40, longest: int | None = 60) -> str:
+def join_names(names: Iterable[str], most: int = 40, longest: int | None = 60) -> str:
     """Such as "a, b, …". Names are cut to `longest` characters, to keep a message short."""
     first = [name[:longest] for name in islice(names, most + 1)]
     return ", ".join(first[:most]) + ", …" * (len(first) > most)
 
 
-def some(names: Sequence[str], most: int = 8) -> str:
+def join_with_and(names: Sequence[str], most: int = 8) -> str:
     """Such as "a, b and 3 more", for a sentence."""
     shown = [*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def matter(is_series: bool) -> str:
+def content_noun(is_series: bool) -> str:
     """What a corpus holds, as in "audio lost"."""
     return "signal" if is_series else "audio"

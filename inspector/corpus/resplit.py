@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from ..collate.notices import Fix
-from ..wording import counted, listed
+from ..wording import counted, join_names
 from .problems import CorpusError
 from .scan.naming import shared_folder
 
@@ -118,7 +118,7 @@ class Resplit:
         counts = dict(values.drop_nulls().value_counts(name="_clips").rows())
         chosen = {v: name for name, share in self.shares if isinstance(share, tuple) for v in share}
         if absent := [value for value in chosen if value not in counts]:
-            known = listed(sorted(counts), 30, longest=None)
+            known = join_names(sorted(counts), 30, longest=None)
             raise CorpusError(f"No clip has the {self.by} {absent[0]!r}. There are: {known}.")
         rest = {value: count for value, count in counts.items() if value not in chosen}
         if len(rest) < len(sizes):

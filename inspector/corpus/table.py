@@ -16,7 +16,7 @@ import numpy.typing as npt
 import polars as pl
 
 from ..collate.notices import Notice
-from ..wording import counted, listed
+from ..wording import counted, join_names
 from .matching import match
 from .options import ScanOptions
 from .problems import CorpusError, problem_table, worded
@@ -238,7 +238,7 @@ class Corpus:
         clips, notices = self.clips.with_columns(split=how.assign(self.clips)), list(self.notices)
         if len(self.splits) > 1:
             notices.append(
-                Notice("note", f"New splits replace {listed(self.splits, 30, longest=None)}.")
+                Notice("note", f"New splits replace {join_names(self.splits, 30, longest=None)}.")
             )
         if by and (blank := how.column(self.clips).is_null()).any():
             text = f"{counted(int(blank.sum()), 'clip')} with no {by} went to the split "
@@ -330,5 +330,5 @@ def in_split(rows: pl.DataFrame, split: str, groups: Mapping[str, Sequence[str]]
         return chosen
     if not (names := split_names(rows["split"])):
         raise CorpusError(f"There is no split {split!r}: this corpus has no splits. Leave it out.")
-    known = listed(names, 30, longest=None)
+    known = join_names(names, 30, longest=None)
     raise CorpusError(f"There are no clips in a split {split!r}. Choose one of: {known}, or all.")

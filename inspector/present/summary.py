@@ -14,7 +14,7 @@ from ..corpus.health.rules import RULES
 from ..corpus.memory import recall
 from ..plan import Figures
 from ..plan.compare import describe
-from ..wording import counted, listed
+from ..wording import counted, join_names
 from .units import Units
 
 _SURER_WHEN_DECODED = ("duplicate", "split_leak")
@@ -46,7 +46,7 @@ def corpus_facts(corpus: Corpus) -> dict[str, str]:
     whole = corpus.whole()
     if whole.splits:
         sizes = dict(whole.clips["split"].value_counts().rows())
-        facts["Splits"] = listed(
+        facts["Splits"] = join_names(
             (f"{name} {sizes[name]:,}" for name in whole.splits), 8, longest=None
         )
     if corpus.skipped:
@@ -59,7 +59,7 @@ def _values(column: pl.Series, unit: str) -> str:
     counts = counts.sort("count", "value", descending=True)
     if counts.height <= 1:
         return f"{counts['value'][0]:,g}{unit}" if counts.height else "unknown"
-    return listed((f"{value:,g}{unit} ({counted(n, 'clip')})" for value, n in counts.rows()), 4)
+    return join_names((f"{value:,g}{unit} ({counted(n, 'clip')})" for value, n in counts.rows()), 4)
 
 
 def batching_words(config: CollateConfig, units: Units) -> str:

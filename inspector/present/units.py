@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..corpus import Corpus
-from ..wording import matter
+from ..wording import content_noun
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Units:
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        return cls("steps" if corpus.in_steps else "s", matter(corpus.is_series))
+        return cls("steps" if corpus.in_steps else "s", content_noun(corpus.is_series))
 
     @property
     def in_steps(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from ...collate.notices import Fix
-from ...wording import counted, listed
+from ...wording import counted, join_names
 from ..options import ROLES
 from ..problems import CorpusError
 from ..scan.context import Scan
@@ -177,7 +177,7 @@ def read_table(scan: Scan, file: str) -> Table:
 
 
 def listing(columns: Sequence[str]) -> str:
-    return f"Its columns are: {listed(columns)}."
+    return f"Its columns are: {join_names(columns)}."
 
 
 def _with_points(column: pl.Series, form: TableFormat) -> pl.Series:

@@ -7,7 +7,7 @@ import re
 import polars as pl
 
 from ...collate.notices import Fix
-from ...wording import listed
+from ...wording import join_names
 from ..health.statistics import STATISTICS
 from ..manifests.columns import EXTRA, is_audio_name, words_of
 from ..table import CLIP_SCHEMA
@@ -63,7 +63,7 @@ def note_unused(scan: Scan, clips: pl.DataFrame, extras: list[pl.Series], of_fil
             fix = Fix("Use it", "columns", f"{role}={name}") if role else None
             scan.note(f"The column {name} was not applied: {why}.", "unused", fix)
     if nameless and extras:
-        names = listed((column.name.removeprefix("manifest_") for column in extras), 12)
+        names = join_names((column.name.removeprefix("manifest_") for column in extras), 12)
         text = f"The clips have no label or text, and these columns have no role: {names}."
         scan.note(text, fix=Fix("If one is the label, name it", "columns", "label=NAME"))
 

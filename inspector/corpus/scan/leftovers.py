@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from ...collate.notices import Fix
-from ...wording import some
+from ...wording import join_with_and
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..manifests.columns import is_audio_name
 from ..manifests.locating.fileset import mapped
@@ -188,7 +188,7 @@ def _name(
     for (why, matters), found in named.items():
         text = _WHY[why].format(found[0])
         if len(found) > 1 and why != "annotation":
-            text += f" The same goes for {some(found[1:])}."
+            text += f" The same goes for {join_with_and(found[1:])}."
         kind: Literal["note", "unused"] = "unused" if matters else "note"
         scan.note(text, kind, _NAME_THE_IDS if matters and why == "other" else None)
 

@@ -8,7 +8,7 @@ import os
 import polars as pl
 
 from ...collate.notices import Fix
-from ...wording import some
+from ...wording import join_with_and
 from ..manifests.rows import listing
 from ..manifests.tables import format_of, tables
 from ..manifests.text import BadManifest, head_lines
@@ -54,7 +54,7 @@ def no_clips(scan: Scan, layout: str | None, columns: tuple[str, ...] = ()) -> C
 def packed_audio(scan: Scan) -> str:
     """A sentence, after a space, about archives that may hold missing audio; or nothing."""
     found = archives(scan)
-    return f" The audio may still be in {some(found)}: unpack that first." if found else ""
+    return f" The audio may still be in {join_with_and(found)}: unpack that first." if found else ""
 
 
 def no_layout(scan: Scan) -> CorpusError:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from ...wording import counted, some
+from ...wording import counted, join_with_and
 from ..manifests.columns import EXTRA
 from ..manifests.locating.fileset import holding
 from ..manifests.rows import each_manifest, read_table
@@ -77,7 +77,7 @@ def join(
     if joined:
         said = said.filter(pl.col("origin").is_in(joined))
         clips = counted(said["_clip"].drop_nulls().n_unique(), "clip")
-        scan.note(f"The rows of {some(joined)} were joined to {clips}.")
+        scan.note(f"The rows of {join_with_and(joined)} were joined to {clips}.")
         _report_lost(scan, said.filter(pl.col("_clip").is_null()))
         rows = _merged(scan, rows, said.drop_nulls("_clip"), stated)
     return rows.drop("_clip", "_name")

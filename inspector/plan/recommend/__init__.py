@@ -13,7 +13,7 @@ from ...collate.labels import label_kind
 from ...corpus import Corpus
 from ...corpus.options import Progress
 from ...training.schedule import checked_schedule, token_source
-from ...wording import matter, percent
+from ...wording import content_noun, percent
 from ..compare import describe
 from ..epoch import estimate, plan_epoch
 from ..figures import Figures
@@ -57,7 +57,7 @@ class Recommendation:
     @property
     def headline(self) -> str:
         before, after = percent(self.baseline.padding), percent(self.figures.padding)
-        lost = f"{percent(self.figures.lost)} of {matter(self.is_series)} lost"
+        lost = f"{percent(self.figures.lost)} of {content_noun(self.is_series)} lost"
         return f"padding {before} → {after}, {lost}"
 
     def _repr_html_(self) -> str:

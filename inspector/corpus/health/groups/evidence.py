@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ....wording import some
+from ....wording import join_with_and
 
 _MOST_NAMED = 4  # values in one sentence, and characters of each; both are judgements
 _LONGEST_NAME = 40
@@ -26,4 +26,4 @@ def evidence(fact: str, clips: pl.DataFrame, detail: pl.Expr) -> Evidence:
 def quoted(values: Sequence[str]) -> str:
     """Such as “a”, “b” and 3 more."""
     names = [f"“{value[:_LONGEST_NAME]}{'…' * (len(value) > _LONGEST_NAME)}”" for value in values]
-    return some(names, _MOST_NAMED)
+    return join_with_and(names, _MOST_NAMED)

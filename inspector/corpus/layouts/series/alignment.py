@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ....collate.notices import Fix
-from ....wording import listed
+from ....wording import join_names
 from ...decode.series.channels import plain
 from ...scan.context import Scan
 
@@ -63,20 +63,21 @@ def _by_name(scan: Scan, form: Form, model: Form) -> Fit:
     places = tuple(place for place in found if place is not None)
     if len(set(places)) == len(found):
         if extra := [form.names[place] for place in form.kept if place not in places]:
-            message = f"Its {listed(extra)} is left out, since most files have no such column."
+            message = f"Its {join_names(extra)} is left out, since most files have no such column."
             return Fit(places, "stray_column", message)
         return Fit(places)
     if form[1:] == model[1:] and all(
         p in (None, q) for p, q in zip(found, model.kept, strict=True)
     ):
         text = (
-            f"Some files name their channels {listed(form.channels)}, and were read by position as "
-            f"{listed(model.channels)}. If those differ, open each kind of file on its own."
+            f"Some files name their channels {join_names(form.channels)}, and were read by "
+            f"position as {join_names(model.channels)}. If those differ, open each kind of file "
+            "on its own."
         )
         scan.note(text, "guess", topic="renamed channels")
         return Fit(form.kept)
     lacked = [name for name, place in zip(model.channels, found, strict=True) if place is None]
-    text = f"has no column {listed(lacked or model.channels)}, as other files have."
+    text = f"has no column {join_names(lacked or model.channels)}, as other files have."
     return Fit(None, "lacks_channel", text)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from ....collate.notices import Fix
-from ....wording import listed
+from ....wording import join_names
 from ...decode.series import cases
 from ...decode.series.channels import Choice, choose
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
@@ -71,8 +71,8 @@ def read(scan: Scan, files: list[str], name: str) -> Rows:
     sets = sorted({match[1] for file in files if (match := _PROBLEM.fullmatch(file))})
     if len(sets) > 1:
         scan.note(
-            f"These are {len(sets):,} data sets ({listed(sets)}), whose labels may mean different "
-            "things. To train on one, open its own folder or file.",
+            f"These are {len(sets):,} data sets ({join_names(sets)}), whose labels may mean "
+            "different things. To train on one, open its own folder or file.",
             "guess",
         )
     if not (wanted := scan.options.series_channels) or not rows.table.height:

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from ....collate.notices import Fix
-from ....wording import listed
+from ....wording import join_names
 from ...decode import series
 from ...decode.series.channels import ROLES, rises
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
@@ -147,7 +147,7 @@ def _with_other_columns(
             scan.note(text, "unused")
     left = [name for name in kinds if name not in roles.values()]
     if left and not scan.options.series_channels:
-        text = f"These columns are not read as channels: {listed(left)}."
+        text = f"These columns are not read as channels: {join_names(left)}."
         harmless = all(kinds[name] in ("time", "id") for name in left)
         scan.note(text, "note" if harmless else "unused", CHOOSE_CHANNELS)
     others = other_columns(clips["others"], left[:MAX_FIELDS])

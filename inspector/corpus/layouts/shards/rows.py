@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from ....collate.notices import Fix
-from ....wording import listed
+from ....wording import join_names
 from ...decode.containers.entry import GUESSED, NO_AUDIO, SKIPPED
 from ...decode.disk_cache import LIMIT_VARIABLE
 from ...manifests.columns import role_of
@@ -88,11 +88,11 @@ def _note_unused(
         fix = None
         if (twin := clips["other_audio"].drop_nulls().first()) is not None:
             fix = Fix(f"Read {twin!s} in place of the audio", "columns", f"path={twin!s}")
-        scan.note(f"These fields of the shards are not read: {listed(unread)}.", "unused", fix)
+        scan.note(f"These fields of the shards are not read: {join_names(unread)}.", "unused", fix)
     left = [name for name in columns if name not in {*used, *unread}]
     if ranges := [name for name in left if (role_of(name) or ("",))[0] in ("offset", "end")]:
         scan.note(
-            f"The records' {listed(ranges)} may mark a part of their audio, but each is read "
+            f"The records' {join_names(ranges)} may mark a part of their audio, but each is read "
             "whole. To train on those parts, cut the audio before packing it.",
             "unused",
         )
@@ -105,7 +105,7 @@ def _note_unused(
 
 def _no_audio(scan: Scan, table: pl.DataFrame, names: tuple[str, ...], layout: str) -> CorpusError:
     noun = {"tfrecord": "features", "webdataset": "endings"}.get(layout, "columns")
-    text = f"The records in {scan.path} hold no audio. The {noun} found are: {listed(names)}."
+    text = f"The records in {scan.path} hold no audio. The {noun} found are: {join_names(names)}."
     fix: Fix | None = Fix(_NAME_THE_AUDIO, "columns", "path=NAME")
     if layout == "webdataset":
         text += " Arrays, pickles and raw samples are not read: pack audio files such as FLAC."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from ....collate.notices import Fix
-from ....wording import listed
+from ....wording import join_names
 from ...decode.containers import tar
 from ...scan.context import Scan
 from ...scan.naming import read_names
@@ -53,7 +53,7 @@ def _note_twins(scan: Scan, clips: pl.DataFrame) -> None:
         twins = names.filter(pl.col("field").n_unique().over("file", "key") > 1)
         fields = twins["field"].unique(maintain_order=True)
         if 1 < len(fields) <= _MOST_TWINS:
-            text = f"Samples have several audio members ({listed(fields)}), and each is a clip."
+            text = f"Samples have several audio members ({join_names(fields)}), and each is a clip."
             scan.note(text, "guess", Fix("Keep one", "columns", f"path={fields[0]}"))
 
 
