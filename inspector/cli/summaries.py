@@ -16,7 +16,7 @@ from ..present.units import Units, size
 from ..wording import counted, percent
 from .terminal import say, table, warn
 
-_EXAMPLES = 5  # of each problem; a judgement, as is the next, so that a summary fits a screen
+_EXAMPLES = 5  # of each problem
 _VALUES = 8
 
 

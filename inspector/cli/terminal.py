@@ -62,7 +62,7 @@ def table(rows: Iterable[Sequence[str]], *, right: Iterable[int] = ()) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
-    """A progress callback that draws on stderr, or None where that is no terminal."""
+    """A progress callback that draws on stderr, or None where that is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

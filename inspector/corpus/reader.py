@@ -21,9 +21,9 @@ from .problems import FIND_AUDIO, CorpusError, CorpusWarning, Unreadable
 from .storage.confine import Fence
 
 AUDIO_DECODER = "inspector.corpus.decode.files"
-BLOCK_FRAMES = 1 << 18  # a judgement: 1 MB for each channel
+BLOCK_FRAMES = 1 << 18
 GAP_SECONDS = 0.1
-"""Lengths closer than this agree. A judgement: above an MP3's padding and a manifest's rounding."""
+"""Lengths closer than this agree. It is above an MP3's padding and a manifest's rounding."""
 
 
 _COLUMNS = ("id", "path", "frames", "sample_rate", "channels", "label", "text", "speaker")
@@ -178,7 +178,7 @@ class ClipReader:
         try:
             signal = importlib.import_module(self._decoder).read(clip, start, asked)
         except (Unreadable, OSError) as error:
-            raise _naming(error, clip.path) from None
+            raise _error_naming_file(error, clip.path) from None
         if abs(len(signal) - wanted) > slack:
             self._warn_of_gap(index, clip, start + len(signal))
         return signal[:wanted]
@@ -200,7 +200,7 @@ class ClipReader:
                 yield block
                 start += len(block)
         except (Unreadable, OSError) as error:
-            raise _naming(error, clip.path) from None
+            raise _error_naming_file(error, clip.path) from None
 
     def _row(self, index: int) -> int:
         if not -self._length <= index < self._length:
@@ -234,7 +234,7 @@ class ClipReader:
         warnings.warn(notice.worded(), CorpusWarning, stacklevel=3)
 
 
-def _naming(error: Unreadable | OSError, path: str) -> CorpusError:
+def _error_naming_file(error: Unreadable | OSError, path: str) -> CorpusError:
     """The error as a `CorpusError` that names the file."""
     if isinstance(error, OSError):
         return CorpusError(f"{path} can't be read: {error.strerror or error}.")

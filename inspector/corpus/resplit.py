@@ -83,7 +83,7 @@ class Resplit:
         if len(given) < len(pairs) or not re.fullmatch(
             r"-?\d{1,20}", seed := given.pop("seed", "0")
         ):
-            raise CorpusError(f"{text!r} repeats a name, or its seed is no whole number.", _HOW)
+            raise CorpusError(f"{text!r} repeats a name, or its seed is not a whole number.", _HOW)
         sizes = {name: float(m[1]) for name, v in given.items() if (m := _NUMBER.fullmatch(v))}
         hundred = math.isclose(sum(sizes.values()), 100, rel_tol=_ROUNDING)
         shares: dict[str, Any] = {}

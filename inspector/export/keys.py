@@ -17,7 +17,7 @@ def choices(key: str, *words: str) -> list[str]:
     return [f"{key}={word}" for word in words]
 
 
-def left_out(config: CollateConfig, supported: Collection[str]) -> list[str]:
+def unsupported_keys(config: CollateConfig, supported: Collection[str]) -> list[str]:
     """The keys that are set to something not in `supported`, in the config's order."""
     return [
         key
@@ -27,6 +27,6 @@ def left_out(config: CollateConfig, supported: Collection[str]) -> list[str]:
     ]
 
 
-def without(config: CollateConfig, keys: Iterable[str]) -> CollateConfig:
+def with_defaults(config: CollateConfig, keys: Iterable[str]) -> CollateConfig:
     """The config with these keys back at their defaults."""
     return config.updated({key: _DEFAULTS[key] for key in keys})

@@ -25,7 +25,7 @@ from inspector import CollateConfig, open_corpus, plan_epoch
 
 # This corpus gives lengths but no audio. To load it too, give open_corpus an audio_root.
 config = CollateConfig.load("collate.json")
-{opening(corpus)}
+{corpus_source(corpus)}
 for epoch in range(1):  # as many as you like
     plan = plan_epoch(corpus, config, epoch=epoch)
     for indices in plan.epoch:
@@ -37,9 +37,9 @@ from inspector import CollateConfig, make_dataloader, open_corpus
 
 {MAIN}\
     config = CollateConfig.load("collate.json")
-{opening(corpus, "    ")}
+{corpus_source(corpus, "    ")}
     loader = make_dataloader(corpus, config, num_workers=2)
-{loop(config, "    ")}"""
+{loop_source(config, "    ")}"""
 
 
 def dataset_snippet(config: CollateConfig) -> str:
@@ -56,10 +56,10 @@ from inspector import CollateConfig, make_dataloader
 {stand_in(config)}
 config = CollateConfig.load("collate.json")
 loader = make_dataloader(dataset, config)
-{loop(config)}"""
+{loop_source(config)}"""
 
 
-def loop(config: CollateConfig, indent: str = "", *, tensorflow: bool = False) -> str:
+def loop_source(config: CollateConfig, indent: str = "", *, tensorflow: bool = False) -> str:
     """A training loop over `loader`, or a tf.data `dataset`, that prints its steps and padding."""
     parts = config.batching.parts
     work, steps = 'Train on batch["inputs"] here.', "batches"
@@ -80,7 +80,7 @@ for epoch in range(1):  # as many as you like
     return textwrap.indent(text, indent)
 
 
-def opening(corpus: Corpus, indent: str = "") -> str:
+def corpus_source(corpus: Corpus, indent: str = "") -> str:
     """The statements that define `corpus`, with the scan's options, any resplit, and a split."""
     options = corpus.options.as_keywords()
     for name in OF_THIS_MACHINE:

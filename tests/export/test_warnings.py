@@ -8,7 +8,7 @@ from support.making import class_folders, config, lengths_only, noise, write_wav
 
 from inspector import CollateConfig, CollateError, open_corpus
 from inspector.export import TARGETS, ExportError, export
-from inspector.export.keys import left_out
+from inspector.export.keys import unsupported_keys
 from inspector.export.tfrecord import write_shards
 
 TOOLKITS = ["lhotse", "nemo", "speechbrain", "transformers"]
@@ -141,7 +141,7 @@ def test_every_key_changes_the_export_or_is_named(target, strategy, corpus):
 def test_a_choice_that_is_not_listed_is_left_out():
     settings = config(padding={"to": "packed", "gap": 2}, audio={"normalize": "peak"})
     supported = ["padding.to", "padding.to=bucket", "audio.normalize=peak"]
-    assert left_out(settings, supported) == ["padding.to", "padding.gap"]
+    assert unsupported_keys(settings, supported) == ["padding.to", "padding.gap"]
 
 
 def test_shards_name_exactly_the_settings_that_they_lack(corpus, tmp_path):

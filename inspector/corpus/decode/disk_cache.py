@@ -27,16 +27,16 @@ from ..storage.index import cache_folder
 
 LIMIT_VARIABLE = "PADWISE_UNPACKED_GB"
 DEFAULT_GB = 50
-"""The limit, unless half of the disk's room is less. A judgement: it holds 430 hours of 16 kHz WAV,
+"""The limit, unless half of the disk's room is less. It holds 430 hours of 16 kHz WAV,
 or about twice that of FLAC."""
 
 IN_USE_SECONDS = 3600
 """An entry used this recently never makes way for another. A corpus over the limit would otherwise
 unpack a whole shard for nearly every clip."""
 
-KEPT_SECONDS = 7 * 86_400  # a judgement: a run that is repeated at all is repeated within a week
+KEPT_SECONDS = 7 * 86_400
 _REFRESH_SECONDS = 600  # how stale an entry's date, or the knowledge that there's no room, may get
-_WAIT_SECONDS = 600  # for another process's lock; a judgement: time to inflate some 50 GB
+_WAIT_SECONDS = 600  # for another process's lock: time to inflate some 50 GB
 _FIRST_JUMPS = 2  # reads that unpack nothing, so that a look at a clip or two writes nothing
 _SEALED = 1_700_000_000  # any past time that every file system can hold
 _FORMAT = 1  # to be raised when the content of any entry changes
@@ -57,7 +57,7 @@ class _OverLimit(OSError):
     pass
 
 
-def limit() -> int:
+def limit_bytes() -> int:
     """The most bytes that the user lets the folder hold. Raises `CorpusError` on a bad setting."""
     text = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_GB)
     try:
@@ -73,7 +73,7 @@ def is_worth_unpacking(passed: float) -> bool:
     Unpacking pays once this process has passed over more clips than it has read: under shuffling,
     and also in order when each of several workers takes only some of the batches.
     """
-    process = _process(_folder(), limit())
+    process = _process(_folder(), limit_bytes())
     process.jumps += passed >= 1
     process.waste += passed - 1
     return passed >= 1 and process.jumps > _FIRST_JUMPS and process.waste > 0
@@ -103,7 +103,7 @@ def add(
     """
     from filelock import FileLock
 
-    path, most = Path(_path(key)), limit()
+    path, most = Path(_path(key)), limit_bytes()
     process = _process(_folder(), most)
     if not most or time.monotonic() < process.full_until:
         return None
@@ -126,7 +126,8 @@ def add(
 def _cause(error: Exception) -> str:
     """What is wrong with the folder, and the remedy."""
     if isinstance(error, _OverLimit):
-        return f"is full. Raise {LIMIT_VARIABLE} (now {limit() / 1e9:g}) to hold the whole corpus"
+        gigabytes = limit_bytes() / 1e9
+        return f"is full. Raise {LIMIT_VARIABLE} (now {gigabytes:g}) to hold the whole corpus"
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
         return f"may take only half of the room on its disk. Free some, or {_MOVE}"
     reason = getattr(error, "strerror", None) or "it can't be locked"
@@ -159,14 +160,14 @@ def _make_room(folder: Path, needed: int) -> int:
                 status = entry.stat()  # A draft's last use is its last write.
                 entries.append((max(status.st_atime, status.st_mtime), status.st_size, entry.path))
     used, now = sum(size for _, size, _ in entries), time.time()
-    most = min(limit(), (used + shutil.disk_usage(folder).free) // 2)
+    most = min(limit_bytes(), (used + shutil.disk_usage(folder).free) // 2)
     for date, size, path in sorted(entries):
         if now - date > (IN_USE_SECONDS if used + needed > most else KEPT_SECONDS):
             with suppress(OSError):
                 os.unlink(path)
                 used -= size
     if used + needed > most:
-        raise _OverLimit if most == limit() else OSError(errno.ENOSPC, "")
+        raise _OverLimit if most == limit_bytes() else OSError(errno.ENOSPC, "")
     # Other workers write too, so each takes only a small share of the room at a time.
     return max(needed, (most - used) // 256)
 

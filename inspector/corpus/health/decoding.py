@@ -63,7 +63,7 @@ class DecodingPass:
             return todo.head(parts[0].height).hstack(parts[0])
 
         def save() -> None:
-            new = decoded().filter(~pl.col("kind").is_in(index.PASSING).fill_null(False))
+            new = decoded().filter(~pl.col("kind").is_in(index.TRANSIENT_KINDS).fill_null(False))
             if new.height:
                 both = pl.concat([known, new.drop("_row")])
                 store.save(self.name, both.unique("_place", keep="last"))
@@ -99,7 +99,7 @@ class DecodingPass:
         with closing(results):  # type: ignore[type-var]
             for start, rows in zip(edges, results, strict=False):
                 for row, result in enumerate(rows if ray else (), start):
-                    failed = result[0] is None and result[kind] in index.PASSING
+                    failed = result[0] is None and result[kind] in index.TRANSIENT_KINDS
                     if failed and self.measure(reader, row)[0] is not None:
                         raise CorpusError(
                             f"A worker of the Ray cluster can't read {corpus.clips['path'][row]}, "

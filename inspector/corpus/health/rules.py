@@ -18,7 +18,7 @@ from .statistics import UNSCALED_PEAK
 
 Severity = Literal["problem", "notice"]
 
-# These limits are judgements, meant to leave a clean corpus without findings. None was fitted.
+# These limits are meant to leave a clean corpus without findings. None was fitted.
 SILENT_DB = -60.0  # far below quiet speech, and above the noise of 16-bit dither
 CLIPPED_SHARE, CLIPPED_SAMPLES = 0.001, 10
 EDGE_SECONDS = 0.25  # silence that trimming would leave at each end

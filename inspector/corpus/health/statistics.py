@@ -14,15 +14,15 @@ from ...collate.arrays import Samples
 
 WINDOW_SECONDS = 0.02  # the usual frame of speech analysis
 SILENCE_DB = 40.0
-"""A window this far below the clip's loudest is silence. It is a judgement: librosa's
-default of 60 dB lies under the noise of most home recordings."""
+"""A window this far below the clip's loudest is silence. librosa's default
+of 60 dB lies under the noise of most home recordings."""
 
 FLAT_TOP_PEAK = 0.25
-"""A judgement: below this peak, runs of equal samples come from quantisation, not clipping."""
+"""Below this peak, runs of equal samples come from quantisation, not clipping."""
 
 UNSCALED_PEAK = 4.0
-"""Beyond this peak, the samples are not on the scale of −1 to 1 at all. It is a judgement that
-leaves 12 dB for the overshoot of lossy codecs."""
+"""Beyond this peak, the samples are not on the scale of −1 to 1 at all. It leaves
+12 dB for the overshoot of lossy codecs."""
 
 
 class Statistics(NamedTuple):

@@ -30,15 +30,15 @@ Schema = Mapping[str, Any]
 """Column names and their Polars types."""
 
 SAVE_SECONDS = 20.0
-"""How often a long scan saves its work, so that even a killed one resumes. A judgement."""
+"""How often a long scan saves its work, so that even a killed one resumes."""
 
-PASSING = ("unreadable", "missing")
+TRANSIENT_KINDS = ("unreadable", "missing")
 """Kinds of problem that may be gone next time though the file is unchanged, and are not kept."""
 
 MAX_BYTES = 2 << 30
-"""The index's limit. A judgement: that is the headers of some tens of millions of files."""
+"""The index's limit: the headers of some tens of millions of files."""
 
-_CHUNK = 1 << 16  # files that are Python objects at once; a judgement
+_CHUNK = 1 << 16  # files that are Python objects at once
 
 
 def cache_folder() -> Path:
@@ -106,7 +106,7 @@ class Index:
         if stamp and (known := self.load(name, stamp)) is not None:
             return known
         table = measure(path)
-        if stamp and not ("kind" in table.columns and table["kind"].is_in(PASSING).any()):
+        if stamp and not ("kind" in table.columns and table["kind"].is_in(TRANSIENT_KINDS).any()):
             self.save(name, table, stamp)
         return table
 
@@ -152,7 +152,7 @@ class Index:
             if entry is not None:
                 table = gather().filter(pl.col("_stamp") != 0)
                 if "kind" in schema:
-                    table = table.filter(~pl.col("kind").is_in(PASSING).fill_null(False))
+                    table = table.filter(~pl.col("kind").is_in(TRANSIENT_KINDS).fill_null(False))
                 if table["_path"].hash().n_unique() < table.height:
                     table = table.unique("_path")
                 if table.height:

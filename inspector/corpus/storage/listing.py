@@ -12,8 +12,8 @@ from ..problems import CorpusError
 from .confine import OUTSIDE_MESSAGE, Fence
 from .threads import map_files
 
-MAX_DEPTH = 64  # a judgement: corpora nest under ten folders deep
-MAX_FILES = 50_000_000  # a judgement: several times the largest public corpora of loose files
+MAX_DEPTH = 64  # corpora nest under ten folders deep
+MAX_FILES = 50_000_000  # several times the largest public corpora of loose files
 
 _LITTER_FILES = frozenset({"Thumbs.db", "thumbs.db", "ehthumbs.db", "desktop.ini", "Icon\r"})
 _LITTER_FOLDERS = frozenset(

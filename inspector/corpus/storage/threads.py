@@ -16,12 +16,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 THREADS = 48
-"""A judgement: enough to hide the 5 ms that a network disk may take to open a file."""
+"""Enough to hide the 5 ms that a network disk may take to open a file."""
 SLOW_SECONDS = 0.0003
-"""A file is slow if the thread spends this long on it, and most of that waiting. A
-judgement: about ten times what a header takes on a local disk, and less than a network's delay."""
+"""A file is slow if the thread spends this long on it, and most of that waiting. It is
+about ten times what a header takes on a local disk, and less than a network's delay."""
 
-_BATCH_SECONDS = 0.05  # a judgement, as are the next two: progress and Cancel feel prompt
+_BATCH_SECONDS = 0.05  # so that progress and Cancel feel prompt
 _SLOW_BATCHES = 3  # in a row, so that one stall starts no threads
 _FILES_PER_TASK = 8  # few enough to keep the threads' shares even
 

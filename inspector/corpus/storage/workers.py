@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 RETRIES = 3
 """How often a chunk is run again after its worker dies. It is Ray's own default."""
 
-CONNECT_SECONDS = 5.0  # a judgement: a head that is up answers in far less
+CONNECT_SECONDS = 5.0  # a head that is up answers in far less
 
 _AHEAD = 2  # chunks in flight for each worker
 _ONE_THREAD = dict.fromkeys(
@@ -59,10 +59,10 @@ def map_chunks(
         raise ValueError(f"workers must be 1 or more, not {workers}")
     if ray is not None:
         return _on_ray(function, iter(chunks), ray, workers)
-    return _here(function, iter(chunks), workers)
+    return _on_this_machine(function, iter(chunks), workers)
 
 
-def _here(
+def _on_this_machine(
     function: Callable[[Chunk], Result], chunks: Iterator[Chunk], workers: int | None
 ) -> Iterator[Result]:
     import multiprocessing
@@ -141,7 +141,7 @@ def _on_ray(
                 running.popleft()
                 yield result
         except ray.exceptions.RayError as error:
-            raise _explained(error, address) from error
+            raise _cluster_error(error, address) from error
         finally:
             # Cancelling a task whose result has just come can make Ray abort this process.
             for reference in running:
@@ -149,7 +149,7 @@ def _on_ray(
                     ray.cancel(reference, force=True)
 
 
-def _explained(error: Exception, address: str) -> BaseException:
+def _cluster_error(error: Exception, address: str) -> BaseException:
     """What the task itself raised, or else what went wrong with the cluster."""
     cause = getattr(error, "cause", None)
     if isinstance(cause, ModuleNotFoundError):
@@ -177,7 +177,7 @@ def _connected(address: str) -> Iterator[Any]:
         yield ray
         return
     if address != "auto":
-        _knock(address)
+        _require_listening(address)
     try:
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, RuntimeError, ValueError, ImportError) as error:
@@ -192,7 +192,7 @@ def _connected(address: str) -> Iterator[Any]:
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _require_listening(address: str) -> None:
     """Fail at once where nothing listens: Ray itself would keep trying for many minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")

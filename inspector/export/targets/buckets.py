@@ -16,7 +16,7 @@ from ...training.schedule import checked_schedule
 from ...wording import counted, percent
 from .translation import Translation
 
-# These are judgements. The tests hold the predictions that follow to the toolkits' real samplers.
+# The tests hold the predictions that follow to the toolkits' real samplers.
 _COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50)  # the numbers of buckets to try
 _NEAR_ENOUGH = 0.005  # of padding
 _STEP_WEIGHT = 0.1  # a tenth more steps is as far off as one more point of padding

@@ -4,7 +4,7 @@ from ...collate import CollateConfig
 from ...corpus import Corpus
 from ...plan import plan_epoch
 from ..result import Export
-from ..snippets import loop, opening
+from ..snippets import corpus_source, loop_source
 
 _EXAMPLE = '''\
 """The corpus as a tf.data.Dataset: pip install -r requirements.txt, then run this.
@@ -29,7 +29,7 @@ for name, spec in dataset.element_spec.items():
 
 def build(corpus: Corpus, config: CollateConfig) -> Export:
     padding = plan_epoch(corpus, config).padding
-    body, warnings = _WITH_AUDIO + loop(config, tensorflow=True), []
+    body, warnings = _WITH_AUDIO + loop_source(config, tensorflow=True), []
     if not corpus.clips["has_audio"].all():
         warnings.append(
             "audio_root: this corpus gives lengths but no audio. The example loads batches once "
@@ -41,7 +41,7 @@ def build(corpus: Corpus, config: CollateConfig) -> Export:
             "    raise SystemExit\n"
         ) + body
     contents = {
-        "example.py": _EXAMPLE.format(opening=opening(corpus), body=body).encode(),
+        "example.py": _EXAMPLE.format(opening=corpus_source(corpus), body=body).encode(),
         "collate.json": config.to_json().encode(),
         "requirements.txt": b"# Install this where padwise is installed.\ntensorflow>=2.20\n",
     }

@@ -7,7 +7,7 @@ from ...collate import CollateConfig
 from ...corpus import Corpus
 from ...plan import plan_epoch
 from ..result import Export
-from ..snippets import MAIN, loop
+from ..snippets import MAIN, loop_source
 from ..stand_in import stand_in
 
 PACKAGE = "padwise_collate"
@@ -48,4 +48,4 @@ from {PACKAGE} import CollateConfig, make_dataloader
 {MAIN}\
     config = CollateConfig.load(Path(__file__).with_name("collate.json"))
     loader = make_dataloader(dataset, config)
-{loop(config, "    ")}'''
+{loop_source(config, "    ")}'''

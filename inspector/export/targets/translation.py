@@ -13,7 +13,7 @@ from ...collate.config.signal import SPEECH_RATE
 from ...collate.features import extractor_for
 from ...corpus import Corpus
 from ...plan import plan_epoch
-from ..keys import choices, left_out
+from ..keys import choices, unsupported_keys
 from ..result import Export
 
 CROPS = ("keep_start", "keep_center", "keep_end", "random_crop")
@@ -129,7 +129,7 @@ class Translation:
 
     def carried(self) -> CollateConfig:
         """What the toolkit does to lengths, as a config. Batching is left to the caller."""
-        left = left_out(self.config, self._taken)
+        left = unsupported_keys(self.config, self._taken)
         keys = [key for key in self._values if key.startswith(("length.", "padding."))]
         return CollateConfig().updated(
             {key: self._values[key] for key in keys if key not in left}
@@ -137,7 +137,9 @@ class Translation:
         )
 
     def warnings(self) -> tuple[str, ...]:
-        left = [key for key in left_out(self.config, self._taken) if key not in self._caveats]
+        left = [
+            key for key in unsupported_keys(self.config, self._taken) if key not in self._caveats
+        ]
         lines = [f"{key}: {text}" for key, text in self._caveats.items()]
         for section, keys in groupby(
             left, lambda key: key if key in _INSTEAD else key.split(".")[0]

@@ -17,7 +17,7 @@ from ...corpus.options import Progress
 from ...training.schedule import checked_schedule, loader_notices
 from ..errors import ExportError
 from .part import SAMPLE_BYTES, RecordFormat
-from .support import supported
+from .support import supported_config
 
 _FLAC_CHANNELS, _FLAC_RATE = 8, 655_350  # the format's limits
 _RECORD_OVERHEAD = 200  # bytes of names and framing, roughly; it only helps to balance shards
@@ -36,7 +36,7 @@ class Contents:
     notices: tuple[Notice, ...]
 
 
-def choose(
+def plan_contents(
     corpus: Corpus,
     config: CollateConfig | None,
     encoding: str,
@@ -93,7 +93,7 @@ def _planned(
 ) -> tuple[Cuts, Ruler, list[Notice]]:
     """The cuts that are the same in every epoch, under the settings that shards support."""
     schedule = checked_schedule(corpus, config, progress=progress)
-    followed, notices = supported(config)
+    followed, notices = supported_config(config)
     notices += loader_notices(corpus, schedule)
     schedule = checked_schedule(
         corpus, followed.updated({"length.evaluation": "same"}), train=False

@@ -10,7 +10,7 @@ from ...collate.notices import Fix
 from ..errors import ExportError
 from .contents import Contents
 
-PART_BYTES = 128 << 20  # A judgement: about one default shard, and seconds of work for one core.
+PART_BYTES = 128 << 20  # About one default shard, and seconds of work for one core.
 MAX_SHARDS = 99_999  # The names have five digits.
 
 # TensorFlow's guide to TFRecord suggests files of 100 MB or more, and enough to read in parallel.

@@ -72,7 +72,7 @@ class Destination:
         self._remove("*.draft")  # of a run that was killed
         self._remove("*.shard", but_ours=True)
         for shard in self.shards:
-            if tally := self._receipt(shard, self._own(shard, "shard")):
+            if tally := self._receipt(shard, self._job_file(shard, "shard")):
                 ours[shard] = tally
         return {path: tally for path, tally in ours.items() if not tally.unreadable}
 
@@ -92,9 +92,9 @@ class Destination:
                     os.unlink(draft)
                 whole.flush()
                 os.fsync(whole.fileno())
-        with replacing(self._own(shard, "json")) as receipt:
+        with replacing(self._job_file(shard, "json")) as receipt:
             receipt.write_text(json.dumps({"stamp": _stamp(Path(first)), "tally": asdict(tally)}))
-        waiting = self._own(shard, "shard")
+        waiting = self._job_file(shard, "shard")
         os.replace(first, waiting)
         if not self._old and tally.records:
             waiting.replace(shard)
@@ -107,12 +107,12 @@ class Destination:
         for path in reversed(self._old):
             path.unlink()
         for shard in self.shards:
-            if (waiting := self._own(shard, "shard")).exists():
+            if (waiting := self._job_file(shard, "shard")).exists():
                 waiting.replace(shard)
         draft.replace(self.reader)
         self._remove("*.json", but_ours=True)
 
-    def _own(self, shard: Path, ending: str) -> Path:
+    def _job_file(self, shard: Path, ending: str) -> Path:
         """This job's receipt for a shard, or the shard itself while it waits."""
         return self.drafts / f"{self._job}-{shard.name.rpartition('.')[2]}.{ending}"
 
@@ -125,7 +125,7 @@ class Destination:
     def _receipt(self, shard: Path, file: Path) -> Tally | None:
         """What went into `shard`, if this job wrote it and `file` is that shard, unchanged."""
         with suppress(OSError, ValueError, TypeError, KeyError):
-            receipt = json.loads(self._own(shard, "json").read_bytes())
+            receipt = json.loads(self._job_file(shard, "json").read_bytes())
             if receipt["stamp"] == _stamp(file):
                 return Tally(**receipt["tally"])
         return None

@@ -24,8 +24,8 @@ from ..errors import ExportError
 
 SAMPLE_BYTES = {"float": 4, "int16": 2, "flac": 2}
 
-_GZIP_LEVEL = 3  # A judgement: higher levels take several times as long, for a few per cent.
-_MESSAGES_KEPT = 3  # a judgement: enough to show the cause
+_GZIP_LEVEL = 3  # Higher levels take several times as long, for a few per cent.
+_MESSAGES_KEPT = 3
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from ...collate import CollateConfig
 from ...collate.notices import Notice
-from ..keys import choices, left_out, without
+from ..keys import choices, unsupported_keys, with_defaults
 
 _IN_THE_RECORDS = [
     *("audio.sample_rate", "audio.trim_db", "audio.trim_keep_seconds", "exclude"),
@@ -49,15 +49,15 @@ _INSTEAD = {
 }
 
 
-def supported(config: CollateConfig) -> tuple[CollateConfig, list[Notice]]:
+def supported_config(config: CollateConfig) -> tuple[CollateConfig, list[Notice]]:
     """The config that the shards and their reader follow, and a notice for each key it lacks."""
     known = {*_IN_THE_RECORDS, *_BY_THE_READER, *_NAMED_WHERE_THEY_MATTER, *_FOR_A_DATASET}
     if config.items.passthrough == ("speaker",):
         known.add("items.passthrough")
-    keys = left_out(config, known)
+    keys = unsupported_keys(config, known)
     texts = (
         f"{key}: the shards and their reader don't support this. "
         + _INSTEAD.get(key, "They do without it.")
         for key in keys
     )
-    return without(config, keys), [Notice("unsupported", text) for text in texts]
+    return with_defaults(config, keys), [Notice("unsupported", text) for text in texts]

@@ -25,14 +25,14 @@ from ...wording import counted
 from ..errors import ExportError
 from ..places import Claim
 from . import dealing
-from .contents import Contents, choose
+from .contents import Contents, plan_contents
 from .destination import Destination, checked_prefix
 from .part import SAMPLE_BYTES, Part, Tally, write_part
 from .reader_source import reader_for
 
 ENCODINGS = tuple(SAMPLE_BYTES)
 
-_WORTH_WORKERS = 32 << 20  # bytes; a judgement: less is written before workers could start
+_WORTH_WORKERS = 32 << 20  # bytes: less is written before workers could start
 _STAGE = "Writing shards"
 
 
@@ -99,7 +99,7 @@ def write_shards(
         raise ExportError(f"There is no encoding {encoding!r}. Use {', '.join(ENCODINGS)}.")
     prefix = checked_prefix(prefix, corpus)
     try:
-        contents = choose(corpus, config, encoding, gzip, progress)
+        contents = plan_contents(corpus, config, encoding, gzip, progress)
         dealt = dealing.deal(contents, shards)
         destination = Destination(prefix, len(dealt), _digest(contents, len(dealt)))
         reader = reader_for(contents, prefix.name, len(dealt))
@@ -120,7 +120,7 @@ def write_shards(
             destination.publish(reader.source)
         size = sum(path.stat().st_size for path in destination.shards)
     except OSError as error:
-        raise _refused(error, prefix, ray) from None
+        raise _write_error(error, prefix, ray) from None
     notices = (*contents.notices, *_notices(tally, encoding), *reader.notices)
     paths = tuple(destination.shards)
     return ShardReport(
@@ -210,7 +210,7 @@ def _notices(tally: Tally, encoding: str) -> Iterator[Notice]:
         )
 
 
-def _refused(error: OSError, prefix: Path, ray: str | None) -> ExportError:
+def _write_error(error: OSError, prefix: Path, ray: str | None) -> ExportError:
     remedy = "Check the folder, or choose another."
     if error.errno in (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC)):
         remedy = "Finished shards are kept: make room and run this again to resume."

@@ -9,7 +9,7 @@ from .seeking import SeekTable, seek_table
 
 _HEADER = 7
 _MAX_FRAME = 1 << 13  # a frame's length has 13 bits
-_READ_BYTES = 1 << 20  # a judgement: few reads, in little memory
+_READ_BYTES = 1 << 20
 
 
 def frame_offsets(data: Data) -> SeekTable:

@@ -17,7 +17,7 @@ Damage = tuple[str, str]
 Gap = tuple[float, float]  # its start and length, in seconds
 
 HEAD_BYTES = 1024  # enough for the headers of nearly every WAV, FLAC and MP3 in one read
-BLOCK_SAMPLES = 1 << 21  # frames × channels decoded at a time: 8 MB, a judgement
+BLOCK_SAMPLES = 1 << 21  # frames × channels decoded at a time: 8 MB
 MAX_RATE = 10_000_000  # well above ultrasound recorders, which reach about 1 MHz
 MAX_CHANNELS = 1024  # libsndfile's limit too
 TO_THE_END = 1 << 62

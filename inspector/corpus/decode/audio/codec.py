@@ -8,7 +8,7 @@ import numpy as np
 from ....collate.arrays import Samples
 
 _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-_MANY_FRAMES = 64  # a judgement: with fewer, setting up FFmpeg's queue costs more than it saves
+_MANY_FRAMES = 64  # with fewer, setting up FFmpeg's queue costs more than it saves
 
 
 class Decoder:

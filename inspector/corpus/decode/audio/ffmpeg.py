@@ -33,7 +33,7 @@ _FORMATS = (
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_streams": "64"}
 _TIMED = ("mov", "matroska")  # containers whose timestamps place a window
 _GUESSED = ("aac", "ac3", "eac3", "amr", "dts", "loas", "mp3", "mpeg", "mpegts")  # durations
-_SHORT_SECONDS = 0.25  # a judgement: codecs' delay and padding make a header's length inexact
+_SHORT_SECONDS = 0.25  # codecs' delay and padding make a header's length inexact
 _MAX_CHANNELS = 64  # the bits of FFmpeg's channel mask
 
 

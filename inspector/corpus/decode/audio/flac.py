@@ -17,7 +17,7 @@ _BLOCK_SIZES = (0, 192, 576, 1152, 2304, 4608, 0, 0, *(256 << n for n in range(8
 _RATES = (0, 88200, 176400, 192000, 8000, 16000, 22050, 24000, 32000, 44100, 48000, 96000, *[0] * 4)
 _CHANNELS = (*range(1, 9), 2, 2, 2, *[0] * 5)
 _MAX_HEADER = 16  # bytes, by RFC 9639
-_MAX_METADATA_BLOCKS = 10_000  # a judgement: files have a handful
+_MAX_METADATA_BLOCKS = 10_000  # files have a handful
 _MAX_CANDIDATES = 16  # chance sync codes tried; random bytes hold one in every 64 KB
 _frame_crc, _header_crc = crc16.umts, crc8.smbus
 

@@ -30,7 +30,7 @@ BY_MAGIC: dict[bytes, tuple[Format, ...]] = {
     b"riff": _SNDFILE,
     b".snd": _SNDFILE,
 }
-_MAX_TAGS = 16  # a judgement: retagging can stack two or three
+_MAX_TAGS = 16  # retagging can stack two or three
 _OTHER_THINGS = {
     b"\x00\x05\x16\x07": "metadata that macOS left (AppleDouble)",
     b"PK\x03\x04": "a ZIP archive",

@@ -10,7 +10,7 @@ from .seeking import LONG_BYTES
 
 _HEADER = 27
 _LAST_PAGE = 4  # the end-of-stream flag
-_MAX_STRAY_BYTES = 4096  # a judgement: room for a tag, but not for more audio
+_MAX_STRAY_BYTES = 4096  # room for a tag, but not for more audio
 
 
 class Ending(NamedTuple):

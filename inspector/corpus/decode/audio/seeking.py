@@ -18,8 +18,8 @@ SeekTable = npt.NDArray[np.int64]
 LONG_BYTES = 1 << 18
 """A smaller file is walked for each read. It is about 30 s of MP3, which takes well under 1 ms."""
 
-_SLOW_SECONDS = 120  # a judgement: by here, a short segment costs tens of times what it should
-_TABLES: Cache[SeekTable] = Cache(1 << 26)  # 64 MB, a judgement: 60 hours of MP3 at 44.1 kHz
+_SLOW_SECONDS = 120  # by here, a short segment costs tens of times what it should
+_TABLES: Cache[SeekTable] = Cache(1 << 26)  # 64 MB: 60 hours of MP3 at 44.1 kHz
 _on_disk: ContextVar[bool] = ContextVar("on_disk", default=False)
 
 

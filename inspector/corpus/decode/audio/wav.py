@@ -25,7 +25,7 @@ _GUID_TAILS = (
     bytes.fromhex("000000001000800000aa00389b71"),
     bytes.fromhex("00002107d3118644c8c1ca000000"),  # ambisonic B-format
 )
-_MAX_CHUNKS = 1000  # a judgement: files have under ten
+_MAX_CHUNKS = 1000  # files have under ten
 _PLAIN = Struct("<8x12sHHI4xHH4sI")
 _FORMAT = Struct("<HHI4xHH")
 _CHUNK = Struct("<4sI")

@@ -13,7 +13,7 @@ from .shard_file import DamagedShard, require_sane_size
 from .table_rows import Columns
 
 
-def opened(path: str) -> tuple[Any, Any, Iterator[Any]]:
+def open_arrow(path: str) -> tuple[Any, Any, Iterator[Any]]:
     """The file mapped into memory, its schema, and its batches, which are views of it."""
     import pyarrow as pa
 
@@ -32,7 +32,7 @@ def read_schema(path: str) -> Any | None:
     import pyarrow as pa
 
     try:
-        return opened(path)[1]
+        return open_arrow(path)[1]
     except (OSError, ValueError, pa.ArrowException):
         return None
 
@@ -44,7 +44,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
     open(path, "rb").close()  # Raises if the file itself can't be opened.
     row = done = 0
     try:
-        whole, schema, batches = opened(path)
+        whole, schema, batches = open_arrow(path)
         if (columns := Columns(schema, reading)).audio is None:
             yield columns.no_audio()
             return

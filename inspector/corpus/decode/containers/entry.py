@@ -14,7 +14,7 @@ MAX_RECORD_BYTES = (1 << 31) - 1
 """Protocol buffers and Parquet pages end here too."""
 
 MAX_LIST_ITEMS = 256
-"""A longer list is a signal or a token sequence, and no set of labels. It is a judgement."""
+"""A longer list is a signal or a token sequence, not a set of labels."""
 
 SKIPPED = "skipped"
 GUESSED = "guessed"
@@ -102,7 +102,7 @@ class Entry(NamedTuple):
         if rate is None:
             return self.failed("rate_not_given", "The samples have no sample_rate.")
         if not isinstance(rate, int | float) or not math.isfinite(rate) or not 0 < rate <= MAX_RATE:
-            return self.failed("no_rate", f"The sample_rate is {rate!r:.40}, which is no rate.")
+            return self.failed("no_rate", f"The sample_rate is {rate!r:.40}, which is not a rate.")
         if not count:
             return self.failed("empty", "The record holds no samples.")
         if channels < 1 or count % channels:

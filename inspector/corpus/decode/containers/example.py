@@ -57,7 +57,7 @@ def encode(features: Mapping[str, Value]) -> bytes:
 
 
 def decode(data: bytes) -> dict[str, Value]:
-    """An Example's features. Raises `ValueError` if `data` is no such message."""
+    """An Example's features. Raises `ValueError` if `data` is not such a message."""
     return decode_sequence(data)[0]
 
 

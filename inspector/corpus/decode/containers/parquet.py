@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from .entry import Entry, Reading
-from .parquet_cells import opened, piece_rows
+from .parquet_cells import open_parquet, piece_rows
 from .shard_file import DamagedShard, ShardFile, require_sane_size
 from .table_rows import Columns
 
-# Both are judgements, and cost only speed: a value that isn't found is read through pyarrow.
+# These limits cost only speed: a value that isn't found is read through pyarrow.
 _SEARCH_BYTES = 1 << 26
 _MISSES = 4
 _ROW_BYTES = 500  # about what a row takes in the scan's tables, however little it holds
@@ -31,7 +31,7 @@ def read_schema(path: str) -> Any | None:
     import pyarrow as pa
 
     try:
-        with opened(path) as file:
+        with open_parquet(path) as file:
             return file.schema_arrow
     except (OSError, ValueError, pa.ArrowException):
         return None
@@ -50,7 +50,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
     if columns.audio is None:
         yield columns.no_audio()
         return
-    with opened(path) as file, ShardFile(path) as raw:
+    with open_parquet(path) as file, ShardFile(path) as raw:
         row, finder, size = 0, _Finder(raw), os.path.getsize(path)
         groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
         require_sane_size(sum(g.total_byte_size + _ROW_BYTES * g.num_rows for g in groups), size)

@@ -22,11 +22,11 @@ from ...reader import Location
 from .. import audio, disk_cache
 from ..cache import Cache
 from . import arrow, stored
-from .shard_file import ShardFile, changed, require_unchanged
+from .shard_file import ShardFile, changed_error, require_unchanged
 from .table_rows import samples_of
 
-PIECE_BYTES = 1 << 23  # a judgement: enough to spread pyarrow's cost for each call
-CACHE_BYTES = 1 << 27  # a judgement: a row group of 100 clips fits, and eight workers take 1 GB
+PIECE_BYTES = 1 << 23  # enough to spread pyarrow's cost for each call
+CACHE_BYTES = 1 << 27  # a row group of 100 clips fits, and eight workers take 1 GB
 
 _PLACE = struct.Struct("<qq?")  # of a row in an unpacked group: offset, size, whether a file
 _Value = bytes | npt.NDArray[Any]
@@ -63,7 +63,7 @@ def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[Any]:
+def open_parquet(path: str) -> Iterator[Any]:
     """A `ParquetFile` that streams its pages, and uses no thread."""
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -140,12 +140,12 @@ def _value(clip: Location) -> _Value:
                 return value
     except (pa.ArrowException, LookupError, TypeError, AttributeError) as error:
         raise Unreadable("unreadable", f"Row {row} can't be read ({error}). Scan again.") from None
-    raise changed(clip)
+    raise changed_error(clip)
 
 
 def _cells(path: str, column: str, row: int) -> _Cells:
     """The values in the row group that holds `row`, each with the group's rows after it."""
-    with opened(path) as file:
+    with open_parquet(path) as file:
         first = 0
         for group in range(file.num_row_groups):
             metadata = file.metadata.row_group(group)
@@ -162,7 +162,7 @@ def _cells(path: str, column: str, row: int) -> _Cells:
 def _arrow_cells(path: str, column: str, row: int) -> _Cells:
     """The same for an Arrow file, whose rows can be reached directly: those from `row` on."""
     first = 0
-    for batch in arrow.opened(path)[2]:
+    for batch in arrow.open_arrow(path)[2]:
         if row < (end := first + len(batch)):
             for place in range(row, end):
                 yield range(place + 1, min(place + 2, end)), _content(batch[column][place - first])

@@ -15,7 +15,7 @@ from .shard_file import DamagedShard, PackedFile, ShardFile
 HEADER_BYTES = 12
 FOOTER_BYTES = 4
 
-_SEARCH_BYTES = 1 << 20  # read at a time after damage; a judgement: several records
+_SEARCH_BYTES = 1 << 20  # read at a time after damage
 _LIKE_A_LENGTH = re.compile(rb"(?s)(?!\0{4})(?=.{4}\0{4}.{4})")
 
 

@@ -16,16 +16,16 @@ from ...reader import Location
 from ..cache import Cache, file_state
 
 MAX_POINTS = 1024
-"""A point takes about 50 KB, so this allows a worker 50 MB, which is a judgement."""
+"""A point takes about 50 KB, so this allows a worker 50 MB."""
 
 MAX_EXPANSION = 200
 FREE_BYTES = 1 << 26
 """A shard may unpack to `FREE_BYTES` and `MAX_EXPANSION` times its own size. Audio compresses less
 than tenfold, and zeros a thousandfold."""
 
-_SAMPLES, _SAMPLE_BYTES = 16, 1 << 12  # a judgement: 16 pages, spread over the file
+_SAMPLES, _SAMPLE_BYTES = 16, 1 << 12
 _LEAST_SPACING = 1 << 18  # about 2 ms of inflating, which is like the cost of decoding a clip
-_INPUT_BYTES = 1 << 14  # a judgement: small, so that little is inflated past a clip
+_INPUT_BYTES = 1 << 14  # small, so that little is inflated past a clip
 _OUTPUT_BYTES = 1 << 20  # bounds what one read of input may inflate to
 _GZIP = b"\x1f\x8b\x08"
 _VERSIONS: Cache[int] = Cache(1 << 16)
@@ -66,11 +66,11 @@ def require_unchanged(clip: Location) -> Hashable:
     """
     status = os.stat(clip.path)
     if clip.at["version"] is not None and version_of(clip.path, status) != clip.at["version"]:
-        raise changed(clip)
+        raise changed_error(clip)
     return clip.path, file_state(status)
 
 
-def changed(clip: Location) -> CorpusError:
+def changed_error(clip: Location) -> CorpusError:
     return CorpusError(f"{clip.path} has changed since it was scanned. Scan again.")
 
 

@@ -17,11 +17,11 @@ import numpy.typing as npt
 from ....collate.arrays import Samples
 from ...reader import Location
 from .. import audio, disk_cache, files
-from .shard_file import DamagedShard, PackedFile, changed, open_shard, require_unchanged
+from .shard_file import DamagedShard, PackedFile, changed_error, open_shard, require_unchanged
 
 Value = TypeVar("Value")
 
-_LEAST_BYTES = 1 << 14  # a judgement: room for the headers and texts between two very short clips
+_LEAST_BYTES = 1 << 14  # room for the headers and texts between two very short clips
 
 
 def read(clip: Location, start: int, frames: int) -> Samples:
@@ -88,7 +88,7 @@ def decode(clip: Location, source: audio.AudioInput, start: int, frames: int) ->
     """A window of an embedded audio file. Raises `CorpusError` if it isn't the one scanned."""
     signal, rate = files.window(clip, source, start, frames)
     if rate != clip.sample_rate or signal.shape[1] != clip.channels:
-        raise changed(clip)
+        raise changed_error(clip)
     return signal
 
 
@@ -105,10 +105,10 @@ def _source(clip: Location) -> audio.AudioInput:
         return clip.path
     if not clip.at["packed"]:
         return audio.Span(clip.path, clip.at["offset"], clip.at["size"])
-    return content(clip)
+    return read_bytes(clip)
 
 
-def content(clip: Location) -> bytes:
+def read_bytes(clip: Location) -> bytes:
     """The clip's bytes."""
     with open_shard(clip.path, clip.at["packed"]) as file:
         return file.read_at(clip.at["offset"], clip.at["size"])

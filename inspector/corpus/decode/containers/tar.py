@@ -16,9 +16,9 @@ from .entry import MAX_RECORD_BYTES, SKIPPED, Entry, Reading
 from .shard_file import DamagedShard, ShardFile, looks_packed, open_shard
 from .sidecars import Sidecar, described, is_text, split_name
 
-MAX_SIDECAR_BYTES = 1 << 20  # a judgement: the transcript of some 20 hours
+MAX_SIDECAR_BYTES = 1 << 20  # the transcript of some 20 hours
 
-_LOOKED_AT = 200  # members; a judgement, enough to get past the documents at an archive's start
+_LOOKED_AT = 200  # members: enough to get past the documents at an archive's start
 _BLOCK = tarfile.BLOCKSIZE
 _CUT = "The shard is cut short here. Copy or write it again."
 

@@ -12,17 +12,17 @@ from ...reader import Location
 from . import example, stored
 from .entry import MAX_LIST_ITEMS, NO_AUDIO, Entry, Reading
 from .records import HEADER_BYTES, Record, is_header, records
-from .shard_file import DamagedShard, ShardFile, changed, looks_packed, open_shard
+from .shard_file import DamagedShard, ShardFile, changed_error, looks_packed, open_shard
 
 AUDIO_FEATURES = ("audio", "waveform", "speech", "wav", "samples", "signal", "audio/encoded")
 
 _RATE_FEATURES = ("sample_rate", "sampling_rate", "sr", "rate", "audio/sample_rate")
 _CHANNEL_FEATURES = ("channels", "num_channels", "n_channels")
 _OF_THE_SIGNAL = {*_RATE_FEATURES, *_CHANNEL_FEATURES, "id", "encoding", "kind", "length"}
-_GIVE_UP_AFTER = 100  # records with no audio; a judgement, which spares reading a corpus of text
+_GIVE_UP_AFTER = 100  # records with no audio, which spares reading a corpus of text
 
 
-def opened(path: str) -> ShardFile:
+def open_tfrecord(path: str) -> ShardFile:
     with ShardFile(path) as file:
         head = file.read(HEADER_BYTES)
     return open_shard(path, looks_packed(head) and not is_header(head))
@@ -31,7 +31,7 @@ def opened(path: str) -> ShardFile:
 def holds_series(path: str) -> bool | None:
     """Whether the first sound record is marked as a series; None if there is no such record."""
     try:
-        with opened(path) as file:
+        with open_tfrecord(path) as file:
             for _, record in zip(range(3), records(file), strict=False):
                 if not record.problem:
                     return _first(example.decode(record.data), "kind") == b"series"
@@ -43,7 +43,7 @@ def holds_series(path: str) -> bool | None:
 def is_shard(path: str) -> bool:
     """Whether a file starts with a record's header, whatever its name."""
     try:
-        with opened(path) as file:
+        with open_tfrecord(path) as file:
             return is_header(file.read(HEADER_BYTES))
     except (OSError, DamagedShard):
         return False
@@ -52,7 +52,7 @@ def is_shard(path: str) -> bool:
 def entries(path: str, reading: Reading) -> Iterator[Entry]:
     """An entry for each record. A shard whose first records have no audio is left at that."""
     without_audio = 0
-    with opened(path) as file:
+    with open_tfrecord(path) as file:
         for number, record in enumerate(records(file)):
             entry = _entry(record, Entry(str(number), packed=file.packed), reading)
             yield entry
@@ -66,12 +66,12 @@ def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     if clip.at["coding"] != "example":
         return stored.read(clip, start, frames)
-    data = stored.from_best_place(clip, stored.content)
+    data = stored.from_best_place(clip, stored.read_bytes)
     try:
         samples = np.asarray(example.decode(data)[clip.at["column"]])
         return stored.as_signal(samples, clip.channels)[start : start + frames]
     except (ValueError, KeyError):
-        raise changed(clip) from None
+        raise changed_error(clip) from None
 
 
 def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
@@ -134,8 +134,8 @@ def _with_signal(
             if entry.kind == "not_audio":
                 entry = entry.failed(
                     "not_audio",
-                    f"`{name}` holds bytes that are no audio file, and bare bytes don't tell their "
-                    "type. Write a float list, WAV bytes or tf.io.serialize_tensor instead.",
+                    f"`{name}` holds bytes that aren't an audio file, and bare bytes don't tell "
+                    "their type. Write a float list, WAV bytes or tf.io.serialize_tensor instead.",
                 )
             return entry._replace(offset=record.offset + _find(record.data, data), size=len(data))
         elif tensor.ndim > 2 or (tensor.ndim == 2 and 1 < len(tensor) < tensor.shape[1]):

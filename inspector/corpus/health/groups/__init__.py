@@ -88,7 +88,7 @@ CHECKS = (
         ("split", "text"),
     ),
 )
-"""In the order in which they matter, which is a judgement."""
+"""In the order in which they matter."""
 
 ABOUT_GROUPS = frozenset(
     {"split_speakers", "split_lengths", "shared_speakers", "length_gives_label"}

@@ -7,7 +7,7 @@ import polars as pl
 
 from ....wording import join_with_and
 
-_MOST_NAMED = 4  # values in one sentence, and characters of each; both are judgements
+_MOST_NAMED = 4  # values in one sentence, and characters of each
 _LONGEST_NAME = 40
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from .evidence import Evidence, evidence, quoted
 
-# All are judgements. On FSDD, where this must not fire, length removes under a tenth of the errors.
+# On FSDD, where this must not fire, length removes under a tenth of the errors.
 _LEAST_SKILL = 0.4  # the share of the errors of always guessing the commonest label that go
 _LEAST_F1 = 0.85  # for one label alone to count as given away
 _LEAST_Z = 4.0  # standard errors above guessing, so that a small corpus doesn't fire by chance

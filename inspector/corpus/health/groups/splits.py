@@ -9,7 +9,7 @@ from .characters import any_of, character_counts, spelled_out
 from .evidence import Evidence, evidence, quoted
 from .labels import are_classes
 
-# All five are judgements. They were tried on Common Voice's Twi, where lengths and speakers must
+# These limits were tried on Common Voice's Twi, where lengths and speakers must
 # both be named, and on random splits of FSDD, where neither may be.
 _MEDIANS_APART = 1.25  # the longer median ÷ the shorter
 _LEAST_Z = 3.0  # of the rank-sum test: chance reaches it about 3 times in 1,000

@@ -10,7 +10,7 @@ from ..base import Damage, Data, Unsupported, end_before_tags, id3_size, truncat
 from ..seeking import LONG_BYTES, SeekTable, seek_table
 from .headers import IS_MONO, MAX_FRAME, FrameFormat, Info, bit_rate, info_in, kind_at
 
-READ_BYTES = 1 << 20  # a judgement: a minute at 128 kbit/s, so an utterance is one read
+READ_BYTES = 1 << 20  # a minute at 128 kbit/s, so an utterance is one read
 _ZEROS = bytes(64)
 _SYNC = re.compile(rb"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff][\x10-\xeb]|ID3[\x02-\x04]")
 
