@@ -7,30 +7,32 @@ the same, though, and ids that were saved together are all paths from one folder
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from .scan.naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts
-
-if TYPE_CHECKING:
-    from .table import Corpus
+from .naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts
 
 _PLAIN_FOLDERS = rf"(?i)(^|/)(?:(?:{'|'.join(AUDIO_FOLDERS)})/)+"
 _EXTENSION = r"\.[A-Za-z]\w{1,3}(#|$)"
 
 
-def match(corpus: Corpus, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+def match_ids(
+    ids: pl.Series,
+    clips: pl.DataFrame,
+    id_rows: pl.DataFrame | None,
+    root: str,
+    audio_root: str | None,
+) -> tuple[pl.Series, pl.Series]:
     """Whether each clip is meant by one of the ids, and the ids that mean no row of any split."""
-    asked, own = ids.unique(maintain_order=True).alias("name"), corpus.clips["id"]
+    asked, own = ids.unique(maintain_order=True).alias("name"), clips["id"]
     left = _without(asked, own)
     if not len(left):
         return own.is_in(asked.implode()), left
-    names = _names(corpus)
+    names = _names(clips, id_rows)
     found = [names.filter(pl.col("name").is_in(asked.implode()))]
     left = _without(left, found[0]["name"])
-    root = corpus.root.as_posix().rstrip("/") + "/"
-    for full, loose in _full_paths(corpus, root) if len(left) else []:
+    root = root.rstrip("/") + "/"
+    for full, loose in _full_paths(clips, root, audio_root) if len(left) else []:
         if len(left):
             found.append(_under_one_root(names.with_columns(full=full), left, root, loose))
             left = _without(left, found[-1]["name"])
@@ -43,19 +45,19 @@ def _without(names: pl.Series, others: pl.Series) -> pl.Series:
     return names.filter(~names.is_in(others.implode()))
 
 
-def _names(corpus: Corpus) -> pl.DataFrame:
-    """Each `name` that a row has had or may have, with the row's columns of `Corpus.listed`.
+def _names(clips: pl.DataFrame, id_rows: pl.DataFrame | None) -> pl.DataFrame:
+    """Each `name` that a row has had or may have, with the row's columns of `id_rows`.
 
     A saved exclusion may name a file's only segment by the file, and a file that has come
     to share its name with segments is still what that name means.
     """
-    rows = corpus.clips.select("id") if corpus.listed is None else corpus.listed
+    rows = clips.select("id") if id_rows is None else id_rows
     absent = {"part", "written", "home"} - set(rows.columns)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     id_, ending = pl.col("id"), "#" + pl.col("part")
     rows = rows.with_columns(file=id_.str.strip_suffix(ending).fill_null(id_))
     rows = rows.with_columns(segment=pl.col("file") + ending)
-    whole = corpus.clips.filter("has_audio")
+    whole = clips.filter("has_audio")
     if "at_start" in whole.columns:
         whole = whole.filter(pl.col("at_start").is_null())
     renamed = rows.filter(id_ != pl.col("file"), id_.is_in(whole["id"].implode()))
@@ -71,20 +73,21 @@ def _names(corpus: Corpus) -> pl.DataFrame:
     )
 
 
-def _full_paths(corpus: Corpus, root: str) -> list[tuple[pl.Expr, bool]]:
+def _full_paths(
+    clips: pl.DataFrame, root: str, audio_root: str | None
+) -> list[tuple[pl.Expr, bool]]:
     """A name as a full path: where its file is, then where its manifest says that it is.
 
     The last is loose: for audio that has left a folder such as `clips/`, or has gone.
     """
     name, written = pl.col("name"), pl.col("written")
-    audio_root = corpus.options.audio_root
     base = root if audio_root is None else audio_root.replace(os.sep, "/").rstrip("/") + "/"
     here = pl.when(name.str.contains(ABSOLUTE)).then(name).otherwise(base + name)
     home = pl.when(written.str.contains(ABSOLUTE)).then(pl.lit("")).otherwise(pl.col("home"))
     there = home.cast(pl.String) + written + name.str.strip_prefix(pl.col("file"))
     for _ in range(4):
         there = there.str.replace(r"/[^/]*[^/.][^/]*/\.\./", "/")
-    moved = audio_root is not None or not corpus.clips["has_audio"].any()
+    moved = audio_root is not None or not clips["has_audio"].any()
     return [(here, False), (there, False), *[(there, True)] * moved]
 
 

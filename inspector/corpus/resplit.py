@@ -16,8 +16,8 @@ import polars as pl
 
 from ..collate.notices import Fix
 from ..wording import counted, join_names
+from .naming import shared_folder
 from .problems import CorpusError
-from .scan.naming import shared_folder
 
 Share = float | tuple[str, ...]
 """A split's share of the clips, or the values of a column that it takes."""

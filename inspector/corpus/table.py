@@ -17,12 +17,12 @@ import polars as pl
 
 from ..collate.notices import Notice
 from ..wording import counted, join_names
-from .matching import match
+from .matching import match_ids
 from .options import ScanOptions
 from .problems import CorpusError, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
-from .scan.splits import purpose
+from .splits import purpose
 
 CLIP_SCHEMA = pl.Schema(
     {
@@ -42,7 +42,7 @@ CLIP_SCHEMA = pl.Schema(
 )
 """The columns that every clip table starts with. For series, `sample_rate` is Float64."""
 
-_ROWS_SHOWN = 20  # a judgement: a screen of a notebook
+_ROWS_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +56,7 @@ class Corpus:
     All under `path` belongs to the corpus. So do `sources`, the manifests and the like that lie
     elsewhere, and `folders`, which hold the audio of every split. Both are absolute.
 
-    `extra_columns` names the manifest's other columns in `clips`. `listed` has the `id` of every
+    `extra_columns` names the manifest's other columns in `clips`. `id_rows` has the `id` of every
     row of every split, with what `match_ids` needs. `resplitting` records a call of `resplit`.
     """
 
@@ -77,7 +77,7 @@ class Corpus:
     sources: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     extra_columns: tuple[str, ...] = ()
-    listed: pl.DataFrame | None = None
+    id_rows: pl.DataFrame | None = None
     resplitting: Resplit | None = None
     parent: Corpus | Callable[[], Corpus] | None = None
 
@@ -265,7 +265,8 @@ class Corpus:
         >>> int(mask.sum()), lost
         (1, ['x.mp3'])
         """
-        mask, lost = match(self, pl.Series(list(ids), dtype=pl.String))
+        asked, root = pl.Series(list(ids), dtype=pl.String), self.root.as_posix()
+        mask, lost = match_ids(asked, self.clips, self.id_rows, root, self.options.audio_root)
         return mask.to_numpy(writable=True), lost.to_list()
 
     def whole(self) -> Corpus:
@@ -308,6 +309,11 @@ class Corpus:
             split_chosen=True,
             parent=self if self.parent is None else self.parent,
         )
+
+
+def exact_seconds(frames: pl.Series, rate: pl.Series) -> pl.Series:
+    """`frames / rate`, correctly rounded: Polars may multiply by a constant's reciprocal."""
+    return pl.Series(frames.to_numpy() / rate.to_numpy(), dtype=pl.Float64)
 
 
 def split_names(column: pl.Series) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ import polars as pl
 from ..collate.atomic import replacing
 from ..corpus import Corpus, CorpusError
 from ..corpus.decode.audio import AUDIO_EXTENSIONS
-from ..corpus.scan.splits import purpose
+from ..corpus.splits import purpose
 from ..corpus.storage.confine import Fence
 from .errors import ExportError
 

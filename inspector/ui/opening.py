@@ -9,7 +9,7 @@ import streamlit as st
 
 from ..corpus import Corpus, CorpusError, open_corpus
 from ..corpus.options import Progress
-from ..corpus.scan.splits import purpose
+from ..corpus.splits import purpose
 from .sidebar import scan_options
 from .state.session import Session
 from .state.work import ScanRequest

@@ -17,8 +17,7 @@ from ..decode.audio import watching_gaps
 from ..options import Progress
 from ..problems import PROBLEM_SCHEMA, CorpusError, CorpusWarning, fix_for
 from ..reader import BLOCK_FRAMES, GAP_SECONDS, ClipReader
-from ..scan.measure import exact_seconds
-from ..table import Corpus
+from ..table import Corpus, exact_seconds
 from .decoding import DecodingPass, blocks_of
 from .findings import problem_rows
 from .statistics import STATISTICS, measure

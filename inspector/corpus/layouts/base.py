@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ..context import Scan
 from ..reader import AUDIO_DECODER
-from ..scan.context import Scan
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import polars as pl
 
+from ..context import Scan
 from ..decode.audio.formats import starts_as_audio
-from ..scan.context import Scan
-from ..scan.naming import read_names, sample_of
+from ..naming import read_names, sample_of
 from .base import Layout, Rows
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from ...collate.notices import Fix
-from ..scan.context import Scan
-from ..scan.naming import folder_of, name_of
-from ..scan.splits import split_in_name
+from ..context import Scan
+from ..naming import folder_of, name_of
+from ..splits import split_in_name
 from .base import Layout, Rows
 from .folder import named_rows
 

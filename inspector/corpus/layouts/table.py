@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ..context import Scan
 from ..manifests.columns import is_audio_name, role_of
 from ..manifests.locating import locate
 from ..manifests.rows import read_tables, without_skipped
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import are_clips, format_of, tables
-from ..scan.context import Scan
-from ..scan.naming import is_list_of_rejects, read_names
-from ..scan.splits import split_in_name, splits_of
+from ..naming import is_list_of_rejects, read_names
+from ..splits import split_in_name, splits_of
 from . import transcripts
 from .base import Layout, Rows
 

@@ -6,9 +6,9 @@ import re
 
 import polars as pl
 
+from ..context import Scan
 from ..manifests.transcripts import read_transcripts
-from ..scan.context import Scan
-from ..scan.naming import loosely, name_of, stem_of
+from ..naming import loosely, name_of, stem_of
 from .base import Layout, Rows
 from .folder import named_rows
 

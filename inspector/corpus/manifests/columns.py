@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from ..decode.audio import AUDIO_EXTENSIONS
-from ..scan.splits import SPLIT
+from ..splits import SPLIT
 
 NAMES: Mapping[str, str] = {
     "path": "audio_filepath audio_path audio_file audio_filename wav_path wav_file wav_filename "

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from ..scan.context import Scan
+from ..context import Scan
 from .columns import is_audio_name
 from .sniff import TableFormat, cell_pattern, split_cells
 from .text import line_blocks

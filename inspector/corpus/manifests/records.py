@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from ..scan.context import Scan
+from ..context import Scan
 from .columns import role_of
 from .sniff import MAX_COLUMNS, TableFormat, json_cell
 from .text import BadManifest, guess_noter, line_blocks, read_text

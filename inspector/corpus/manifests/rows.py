@@ -9,11 +9,11 @@ import polars as pl
 
 from ...collate.notices import Fix
 from ...wording import counted, join_names
+from ..context import Scan
+from ..naming import composed
 from ..options import ROLES
 from ..problems import CorpusError
-from ..scan.context import Scan
-from ..scan.naming import composed
-from ..scan.splits import plain_split
+from ..splits import plain_split
 from . import columns as names
 from .columns import EXTRA
 from .delimited import delimited_blocks

@@ -8,9 +8,10 @@ from functools import partial
 
 import polars as pl
 
+from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
-from ..scan.context import Scan, ends_with
-from ..scan.naming import name_of, stem_of
+from ..memory import recall
+from ..naming import name_of, stem_of
 from .sniff import TableFormat, sniff
 from .text import BadManifest, head_lines
 
@@ -24,17 +25,21 @@ _NO_TABLE = r"(?i)(?:^|/)(?:readme|licen[cs]e|changelog)[^/]*$|\.trans\.txt$"
 _LIKELY = r"(?i)meta|manifest|list|label|train|test|dev|val|transcri|annot|cuts|recordings|superv"
 
 
+def known_formats(scan: Scan) -> dict[str, TableFormat | None]:
+    """The format of each file that has been looked at so far."""
+    return recall(scan.memo, "formats", dict)
+
+
 def format_of(scan: Scan, file: str) -> TableFormat | None:
     """The file's format, or None if it can't be read or holds no table."""
-    if file not in scan.memo.formats:
+    formats = known_formats(scan)
+    if file not in formats:
         try:
             lines = head_lines(scan, file)
-            scan.memo.formats[file] = sniff(
-                lines, scan.options.column_map, partial(are_clips, scan)
-            )
+            formats[file] = sniff(lines, scan.options.column_map, partial(are_clips, scan))
         except BadManifest:
-            scan.memo.formats[file] = None
-    return scan.memo.formats[file]
+            formats[file] = None
+    return formats[file]
 
 
 def tables(scan: Scan, accept: Callable[[str, TableFormat], bool]) -> list[str]:
@@ -66,6 +71,27 @@ def tables(scan: Scan, accept: Callable[[str, TableFormat], bool]) -> list[str]:
     if 2 * len(found) < first.height:
         rest = rest.join(first.filter(pl.col("file").is_in(found)), on="family", how="semi")
     return sorted(found + accepted(rest["file"].to_list()))
+
+
+def tables_naming(scan: Scan, files: Sequence[str]) -> list[str]:
+    """The tables that list some of these files, and so are none of them. They are joined later."""
+    names = {file.rpartition("/")[2].lower() for file in files}
+    stems = {name.rpartition(".")[0] for name in names}
+
+    def accept(file: str, form: TableFormat) -> bool:
+        keys = [key.replace("\\", "/").rpartition("/")[2].lower() for key in form.keys]
+        own = file.rpartition("/")[2].lower()
+        others = set(keys) - {own, own.rpartition(".")[0]}
+        if 2 * len(others) <= len(keys):  # A series may have a column with its own name.
+            return False
+        # Its steps may be numbered too, as the series themselves are.
+        numbered = re.search(r"\d", own) and all(map(str.isdigit, others))
+        return not others.isdisjoint(names) or (
+            not numbered and 2 * len(others & stems) > len(others)
+        )
+
+    scan.set_aside += (found := tables(scan, accept))
+    return found
 
 
 def _without_series(scan: Scan, files: pl.DataFrame) -> pl.DataFrame:

@@ -10,8 +10,8 @@ from itertools import chain
 
 import polars as pl
 
+from ..context import Scan
 from ..problems import LFS_MESSAGE, LFS_SIGNATURE, CorpusError
-from ..scan.context import Scan
 from ..storage.encoding import decode_blocks, encoding_of, guess_notice
 
 BLOCK_BYTES = 4 << 20  # a judgement, as are the next two: few calls, in little memory

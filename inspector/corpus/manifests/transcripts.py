@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from ...wording import counted
-from ..scan.context import Scan
+from ..context import Scan
 from ..storage.encoding import guess_notice
 from .text import BadManifest, read_text
 

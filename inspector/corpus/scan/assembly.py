@@ -8,21 +8,22 @@ from pathlib import Path
 import polars as pl
 
 from ...collate.notices import Fix
+from ..context import Scan
 from ..layouts.base import Layout, Rows
 from ..manifests.columns import find_column
 from ..manifests.locating import locate
 from ..manifests.locating.fileset import mapped
+from ..manifests.tables import known_formats
+from ..naming import composed, folder_of
 from ..reader import AUDIO_DECODER, locator_columns
+from ..splits import plain_split
 from ..storage.index import Schema
-from ..table import CLIP_SCHEMA, Corpus, in_split
+from ..table import CLIP_SCHEMA, Corpus, exact_seconds, in_split
 from . import refusal
-from .context import Scan
 from .extras import extra_columns, note_unused
 from .identity import root_of, with_ids, with_splits, with_training_split
 from .leftovers import account
-from .measure import ROW_SCHEMA, claimed_lengths, exact_seconds, true_lengths
-from .naming import composed, folder_of
-from .splits import plain_split
+from .measure import ROW_SCHEMA, claimed_lengths, true_lengths
 from .twins import note_twins
 
 _DESCRIBED = ("label", "text", "speaker", "split")
@@ -45,17 +46,19 @@ def assemble(
         if listed_by_manifest and not found.column_roles
         else {"text", *found.column_roles}
     )
-    before = set(scan.memo.formats) & scan.used
+    before = set(known_formats(scan)) & scan.used
     rows = with_training_split(scan, _spelled_alike(account(scan, files, rows, of_files, stated)))
     joined = [
-        f for file, f in scan.memo.formats.items() if f and file in scan.used and file not in before
+        f
+        for file, f in known_formats(scan).items()
+        if f and file in scan.used and file not in before
     ]
     columns = tuple(
         dict.fromkeys([*found.manifest_columns, *(c for f in joined for c in f.columns)])
     )
     roles = {role: name for f in joined for role, name in f.roles.items()} | {**found.column_roles}
     _note_idle_options(scan, layout, columns)
-    listed = rows.select("^(?:id|part|written|home)$") if of_files else rows.select("id")
+    id_rows = rows.select("^(?:id|part|written|home)$") if of_files else rows.select("id")
     has_audio = rows["path"].count() > 0
     if options.split not in (None, "all") and rows.height:
         rows = in_split(rows, str(options.split), found.split_groups)
@@ -101,7 +104,7 @@ def assemble(
         decoder=layout.decoder,
         split_groups=dict(found.split_groups),
         extra_columns=tuple(column.name for column in extras),
-        listed=listed,
+        id_rows=id_rows,
         sources=scan.sources(),
         folders=tuple(sorted(scan.folders)),
         parent=None if options.split in (None, "all") else whole,

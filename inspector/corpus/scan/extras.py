@@ -8,11 +8,11 @@ import polars as pl
 
 from ...collate.notices import Fix
 from ...wording import join_names
+from ..context import Scan
 from ..health.statistics import STATISTICS
 from ..manifests.columns import EXTRA, is_audio_name, words_of
+from ..naming import sample_of
 from ..table import CLIP_SCHEMA
-from .context import Scan
-from .naming import sample_of
 
 _RESERVED = {*CLIP_SCHEMA, *STATISTICS, "kind", "message", "audio"}
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})$"

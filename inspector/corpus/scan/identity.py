@@ -8,12 +8,12 @@ import posixpath
 import polars as pl
 
 from ...wording import counted
+from ..context import Scan
 from ..manifests.columns import EXTRA
 from ..manifests.locating.fileset import mapped
-from .context import Scan
+from ..naming import ABSOLUTE, folder_of, read_folders, shared_folder, without_prefix
+from ..splits import SPLIT_STEMS, families, family, splits_in_file_names
 from .measure import written_files
-from .naming import ABSOLUTE, folder_of, read_folders, shared_folder, without_prefix
-from .splits import SPLIT_STEMS, families, family, splits_in_file_names
 
 _MAX_ROOT_RISE = 4
 """How far above a manifest its root may be. A judgement: Kaldi recipes need three."""

@@ -11,17 +11,17 @@ import polars as pl
 
 from ...collate.notices import Fix
 from ...wording import join_with_and
+from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..manifests.columns import is_audio_name
 from ..manifests.locating.fileset import mapped
 from ..manifests.sniff import TableFormat
-from ..manifests.tables import are_clips, format_of, know_clips, tables
+from ..manifests.tables import are_clips, format_of, know_clips, known_formats, tables
 from ..manifests.text import BadManifest, head_lines
+from ..naming import is_list_of_rejects, name_of, stem_of
 from ..problems import USE_ALL_AUDIO
+from ..splits import split_in_name
 from . import sidecars
-from .context import Scan, ends_with
-from .naming import is_list_of_rejects, name_of, stem_of
-from .splits import split_in_name
 
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 
@@ -98,7 +98,7 @@ def account(
     if len(suspects) and rows.height:
         if not lists_audio:  # Lists without a header are known by their clips' names.
             know_clips(scan, sidecars.clip_names(rows))
-            scan.memo.formats.clear()
+            known_formats(scan).clear()
         unread = set(suspects)
         texts = tables(scan, lambda file, form: file in unread and _is_table(file, form))
         scan.used -= counted_already

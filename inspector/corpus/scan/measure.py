@@ -8,10 +8,11 @@ import polars as pl
 
 from ...collate.config.signal import SPEECH_RATE
 from ...collate.notices import Fix
+from ..context import Scan
 from ..decode.audio import Unreadable, probe
 from ..manifests.numbers import ROUNDING
 from ..reader import GAP_SECONDS
-from .context import Scan
+from ..table import exact_seconds
 
 MAX_SECONDS = 1e7
 """The longest duration that a manifest may claim: about 115 days."""
@@ -118,11 +119,6 @@ def true_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
         seconds=exact_seconds(rows["_frames"], rows["_rate"]),
         has_audio=True,
     )
-
-
-def exact_seconds(frames: pl.Series, rate: pl.Series) -> pl.Series:
-    """`frames / rate`, correctly rounded: Polars may multiply by a constant's reciprocal."""
-    return pl.Series(frames.to_numpy() / rate.to_numpy(), dtype=pl.Float64)
 
 
 def _header(path: str) -> tuple[Any, ...]:

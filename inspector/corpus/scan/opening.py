@@ -10,20 +10,20 @@ from functools import partial
 
 import polars as pl
 
+from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..layouts import LAYOUTS
 from ..layouts.base import Layout, Rows
+from ..naming import is_list_of_rejects
 from ..options import Progress, ScanOptions
 from ..problems import CorpusError, worded
 from ..reader import AUDIO_DECODER
+from ..splits import split_of_manifest
 from ..storage.confine import Fence
 from ..storage.listing import printable
 from ..table import Corpus
 from . import refusal
 from .assembly import assemble
-from .context import Scan, ends_with
-from .naming import is_list_of_rejects
-from .splits import split_of_manifest
 
 
 def open_corpus(

@@ -9,11 +9,11 @@ import polars as pl
 
 from ...collate.notices import Fix
 from ...wording import join_with_and
+from ..context import Scan
 from ..manifests.rows import listing
 from ..manifests.tables import format_of, tables
 from ..manifests.text import BadManifest, head_lines
 from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError, fix_for, worded
-from .context import Scan
 from .leftovers import ARCHIVES, archives
 
 _MOST_INSPECTED = 200  # files opened to explain a refusal; a judgement, to keep it quick

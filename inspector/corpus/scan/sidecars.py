@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import polars as pl
 
 from ...wording import counted, join_with_and
+from ..context import Scan
 from ..manifests.columns import EXTRA
 from ..manifests.locating.fileset import holding
 from ..manifests.rows import each_manifest, read_table
 from ..manifests.sniff import TableFormat
-from ..manifests.tables import format_of, tables
-from .context import Scan
-from .naming import (
+from ..manifests.tables import format_of
+from ..naming import (
     ABSOLUTE,
     folder_of,
     is_list_of_rejects,
@@ -22,30 +21,9 @@ from .naming import (
     loosely,
     stem_of,
 )
-from .splits import families, plain_split, split_of_manifest
+from ..splits import families, plain_split, split_of_manifest
 
 _ROLES = ("label", "text", "speaker", "split")
-
-
-def tables_naming(scan: Scan, files: Sequence[str]) -> list[str]:
-    """The tables that list some of these files, and so are none of them. They are joined later."""
-    names = {file.rpartition("/")[2].lower() for file in files}
-    stems = {name.rpartition(".")[0] for name in names}
-
-    def accept(file: str, form: TableFormat) -> bool:
-        keys = [key.replace("\\", "/").rpartition("/")[2].lower() for key in form.keys]
-        own = file.rpartition("/")[2].lower()
-        others = set(keys) - {own, own.rpartition(".")[0]}
-        if 2 * len(others) <= len(keys):  # A series may have a column with its own name.
-            return False
-        # Its steps may be numbered too, as the series themselves are.
-        numbered = re.search(r"\d", own) and all(map(str.isdigit, others))
-        return not others.isdisjoint(names) or (
-            not numbered and 2 * len(others & stems) > len(others)
-        )
-
-    scan.set_aside += (found := tables(scan, accept))
-    return found
 
 
 def clip_names(rows: pl.DataFrame) -> pl.Series:

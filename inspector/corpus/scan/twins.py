@@ -5,8 +5,8 @@ from __future__ import annotations
 import polars as pl
 
 from ...wording import counted
-from .context import Scan
-from .naming import folder_of, name_of, stem_of
+from ..context import Scan
+from ..naming import folder_of, name_of, stem_of
 
 _MICROPHONE = r"(?i)[-_. ](?:mic|ch|channel)[-_]?\d{1,2}(\.\w+)$"
 _COPY = r"(?i)(?: \(\d\)|(?: -)? copy(?: \(?\d\)?)?)(\.\w+)$"

@@ -9,7 +9,7 @@ from ...collate.config.signal import SPEECH_RATE
 from ...collate.items.lengths import table_rate
 from ...collate.ruler import Ruler
 from ...corpus import Corpus
-from ...corpus.scan.splits import training_and_evaluation
+from ...corpus.splits import training_and_evaluation
 from ...training.schedule import exclusions
 from ..source import DATASET
 from ..vocabulary import label_changes, usual_kind

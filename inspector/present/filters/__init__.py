@@ -10,7 +10,7 @@ from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...corpus import Corpus
 from ...corpus.memory import recall
-from ...corpus.scan.naming import composed
+from ...corpus.naming import composed
 from ..units import Units
 from .conditions import (
     NAMED,

@@ -11,7 +11,7 @@ from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...corpus import Corpus
 from ...corpus.health.groups.characters import spelled_out
-from ...corpus.scan.naming import composed
+from ...corpus.naming import composed
 from ..summary import findings_of
 from ..treatment import TREATMENTS, treated
 from ..units import Units

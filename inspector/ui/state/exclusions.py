@@ -6,7 +6,7 @@ import polars as pl
 from ...collate.arrays import Ints
 from ...corpus import Corpus
 from ...corpus.health.findings import Finding
-from ...corpus.scan.splits import training_and_evaluation
+from ...corpus.splits import training_and_evaluation
 
 
 def unwanted(corpus: Corpus, finding: Finding) -> Ints:

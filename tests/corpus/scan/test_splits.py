@@ -4,7 +4,7 @@ import pytest
 from support.corpora import build, column, noted
 
 from inspector.corpus import CorpusError, open_corpus
-from inspector.corpus.scan.splits import purpose, training_and_evaluation
+from inspector.corpus.splits import purpose, training_and_evaluation
 
 
 def listing(*paths):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ...memory import recall
-from ...scan.splits import training_and_evaluation
+from ...splits import training_and_evaluation
 from ...table import Corpus
 from . import labels, splits
 from .evidence import Evidence

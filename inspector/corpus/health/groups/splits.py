@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ....wording import counted
-from ...scan.naming import composed
+from ...naming import composed
 from .characters import any_of, character_counts, spelled_out
 from .evidence import Evidence, evidence, quoted
 from .labels import are_classes

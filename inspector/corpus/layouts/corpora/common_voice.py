@@ -6,12 +6,12 @@ import posixpath
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.locating import locate
 from ...manifests.rows import read_tables
 from ...manifests.tables import format_of
-from ...scan.context import Scan
-from ...scan.naming import name_of
-from ...scan.splits import split_of_manifest
+from ...naming import name_of
+from ...splits import split_of_manifest
 from ..base import Layout, Rows
 
 _SPLITS = ("train", "dev", "test")

@@ -6,10 +6,10 @@ import posixpath
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.locating.folders import Folders
 from ...manifests.text import BadManifest, guess_noter, read_text
-from ...scan.context import Scan
-from ...scan.naming import folder_of, read_folders, sample_of, stem_of
+from ...naming import folder_of, read_folders, sample_of, stem_of
 from ...storage.threads import map_files
 from ..base import Layout, Rows
 from ..transcripts import untranscribed

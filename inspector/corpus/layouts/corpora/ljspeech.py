@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import posixpath
 
+from ...context import Scan
 from ...manifests.sniff import TableFormat
 from ...manifests.tables import tables
-from ...scan.context import Scan
-from ...scan.splits import split_in_name
+from ...splits import split_in_name
 from ..base import Layout, Rows
 from ..table import read_listed
 

@@ -7,10 +7,10 @@ import posixpath
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.rows import each_manifest
 from ...manifests.text import read_lines
-from ...scan.context import Scan
-from ...scan.naming import loosely, read_folders, sample_of
+from ...naming import loosely, read_folders, sample_of
 from ..base import Layout, Rows
 
 _LISTS = r"(?:testing|validation)_list\.txt"

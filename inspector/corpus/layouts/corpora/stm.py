@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
 from ...manifests.rows import each_manifest
 from ...manifests.text import read_lines
-from ...scan.context import Scan
-from ...scan.splits import splits_of
+from ...splits import splits_of
 from ..base import Layout, Rows
 
 _LINE = (

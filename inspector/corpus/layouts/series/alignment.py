@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ....collate.notices import Fix
 from ....wording import join_names
+from ...context import Scan
 from ...decode.series.channels import plain
-from ...scan.context import Scan
 
 
 class Form(NamedTuple):

@@ -10,10 +10,10 @@ import polars as pl
 
 from ....collate.notices import Fix
 from ....wording import join_names
+from ...context import Scan
 from ...decode.series import cases
 from ...decode.series.channels import Choice, choose
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
-from ...scan.context import Scan
 from ..base import Layout, Rows
 from ..shards.listing import list_entries, spread
 from ..shards.rows import as_rows

@@ -12,13 +12,13 @@ import polars as pl
 
 from ....collate.notices import Fix
 from ....wording import join_names
+from ...context import Scan
 from ...decode import series
 from ...decode.series.channels import ROLES, rises
+from ...manifests.tables import tables_naming
+from ...naming import read_names
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
 from ...reader import Location
-from ...scan.context import Scan
-from ...scan.naming import read_names
-from ...scan.sidecars import tables_naming
 from ...storage.encoding import guess_notice
 from ...table import Corpus
 from ..base import Layout, Rows

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from ...context import Scan
 from ...decode.containers import arrow, table_rows
-from ...scan.context import Scan
 from ..base import Layout, Rows
 from . import parquet
 from .listing import list_entries, spread

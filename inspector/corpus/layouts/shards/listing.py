@@ -12,12 +12,12 @@ from itertools import islice
 
 import polars as pl
 
+from ...context import Scan
 from ...decode.containers.entry import Entry, Reading
 from ...decode.containers.shard_file import DamagedShard, version_of
 from ...manifests.columns import recognise
 from ...problems import LFS_MESSAGE, CorpusError
-from ...scan.context import Scan
-from ...scan.splits import split_in_name, splits_of
+from ...splits import split_in_name, splits_of
 
 Entries = Callable[[str, Reading], Iterator[Entry]]
 

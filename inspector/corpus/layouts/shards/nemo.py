@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from ...context import Scan
 from ...decode.containers import tar
 from ...manifests.rows import read_tables
 from ...manifests.tables import tables
+from ...naming import stem_of
 from ...reader import GAP_SECONDS
-from ...scan.context import Scan
-from ...scan.naming import stem_of
-from ...scan.splits import split_of_manifest
+from ...splits import split_of_manifest
 from ..base import Layout, Rows
 from . import webdataset
 from .listing import list_entries

@@ -7,10 +7,10 @@ from pathlib import PureWindowsPath
 
 import polars as pl
 
+from ...context import Scan
 from ...decode.containers import parquet, table_rows
 from ...decode.containers.entry import Entry
 from ...problems import LFS_SIGNATURE
-from ...scan.context import Scan
 from ...storage.confine import OUTSIDE_MESSAGE
 from ..base import Layout, Rows
 from .listing import list_entries, spread

@@ -8,11 +8,11 @@ import polars as pl
 
 from ....collate.notices import Fix
 from ....wording import join_names
+from ...context import Scan
 from ...decode.containers.entry import GUESSED, NO_AUDIO, SKIPPED
 from ...decode.disk_cache import LIMIT_VARIABLE
 from ...manifests.columns import role_of
 from ...problems import CorpusError
-from ...scan.context import Scan
 from ...storage.encoding import guess_notice
 from ..base import Rows
 from .listing import ROLES, roles_of

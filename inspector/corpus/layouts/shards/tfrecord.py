@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from ...context import Scan
 from ...decode.containers import tfrecord
-from ...scan.context import Scan
 from ..base import Layout, Rows
 from .listing import list_entries, spread
 from .rows import as_rows

@@ -6,9 +6,9 @@ import polars as pl
 
 from ....collate.notices import Fix
 from ....wording import join_names
+from ...context import Scan
 from ...decode.containers import tar
-from ...scan.context import Scan
-from ...scan.naming import read_names
+from ...naming import read_names
 from ..base import Layout, Rows
 from .listing import list_entries, spread
 from .rows import as_rows

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ...context import Scan
 from ...manifests.tables import tables
-from ...scan.context import Scan
 from ..base import Layout
 from ..table import names_audio, read_listed
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from ...scan.context import Scan
+from ...context import Scan
 
 _FILE = r"""(?<file>"[^"$`]+"|'[^']+'|[^-\s"'|;&$`<>*(][^\s"'|;&$`<>*(]*)"""
 _RATE = r"\s*\d+(?:\.\d+)?k?"

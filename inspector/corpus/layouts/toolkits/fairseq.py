@@ -7,6 +7,7 @@ import re
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.delimited import reads_like_totals
 from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
@@ -14,8 +15,7 @@ from ...manifests.rows import each_manifest, without_footers
 from ...manifests.sniff import TableFormat
 from ...manifests.tables import tables
 from ...manifests.text import BadManifest, head_lines, line_blocks, read_lines
-from ...scan.context import Scan
-from ...scan.splits import split_of_manifest
+from ...splits import split_of_manifest
 from ..base import Layout, Rows
 
 _COUNT = re.compile(r"\d+(?:\.0+)?|\d{1,3}(?:[, ]\d{3})+")

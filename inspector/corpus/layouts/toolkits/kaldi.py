@@ -8,13 +8,13 @@ import re
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.columns import EXTRA
 from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
 from ...manifests.rows import each_manifest
 from ...manifests.text import read_pairs
-from ...scan.context import Scan
-from ...scan.splits import split_in_name, splits_of
+from ...splits import split_in_name, splits_of
 from ..base import Layout, Rows
 from .commands import as_files
 

@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ...context import Scan
 from ...manifests.locating import locate
 from ...manifests.records import BATCH, records
 from ...manifests.rows import MAX_EXTRA_COLUMNS, each_manifest, without_skipped
 from ...manifests.sniff import TableFormat, json_cell
 from ...manifests.tables import format_of, tables
 from ...manifests.text import BadManifest
-from ...scan.context import Scan
-from ...scan.splits import splits_of
+from ...splits import splits_of
 from ..base import Layout, Rows
 from ..shards.rows import other_columns
 

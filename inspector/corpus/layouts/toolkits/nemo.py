@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...context import Scan
 from ...manifests.tables import tables
-from ...scan.context import Scan
 from ..base import Layout
 from ..table import read_listed
 

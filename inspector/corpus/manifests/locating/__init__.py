@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from ...context import Scan
 from ...decode.audio import AUDIO_EXTENSIONS
-from ...scan.context import Scan
-from ...scan.naming import ABSOLUTE, folder_of, stem_of
+from ...naming import ABSOLUTE, folder_of, stem_of
 from ...storage.confine import OUTSIDE_MESSAGE
 from .crossing import SplitGuard
 from .fileset import holding

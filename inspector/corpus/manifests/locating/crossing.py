@@ -8,9 +8,9 @@ from functools import cache
 
 import polars as pl
 
-from ...scan.context import Scan
-from ...scan.naming import folder_of, name_of, shared_folder, stem_of
-from ...scan.splits import family, split_in_name, split_of_folder
+from ...context import Scan
+from ...naming import folder_of, name_of, shared_folder, stem_of
+from ...splits import family, split_in_name, split_of_folder
 from ..text import BadManifest, line_blocks
 
 _NO_SPLIT = re.compile(r"^/dev/|^(?:[A-Za-z]:)?/(?:home|Users)/[^/]+/")

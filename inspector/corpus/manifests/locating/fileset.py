@@ -7,9 +7,9 @@ from functools import cached_property
 
 import polars as pl
 
+from ...context import ends_with
 from ...decode.audio import AUDIO_EXTENSIONS
-from ...scan.context import ends_with
-from ...scan.naming import folder_of, loosely, name_of, stem_of
+from ...naming import folder_of, loosely, name_of, stem_of
 
 SLICE_ROWS = 1 << 16  # a judgement: an expression's temporary columns then take a few MB
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import polars as pl
 
+from ...context import Scan, ends_with
 from ...decode.audio import AUDIO_EXTENSIONS
+from ...naming import folder_of, name_of
 from ...problems import CorpusError
-from ...scan.context import Scan, ends_with
-from ...scan.naming import folder_of, name_of
 from ...storage.listing import printable, walk
 from ...storage.threads import map_files
 from .fileset import FileSet

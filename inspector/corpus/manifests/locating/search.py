@@ -17,9 +17,9 @@ from typing import NamedTuple
 import polars as pl
 
 from ....collate.notices import Fix
+from ...context import ends_with
 from ...decode.audio import AUDIO_EXTENSIONS
-from ...scan.context import ends_with
-from ...scan.naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts, sample_of, stem_of
+from ...naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts, sample_of, stem_of
 from .crossing import SplitGuard
 from .fileset import in_slices, mapped, name_key
 from .folders import Folders

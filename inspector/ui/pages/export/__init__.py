@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from ....collate.notices import Notice
-from ....corpus.scan.splits import training_and_evaluation
+from ....corpus.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
 from ....plan import Figures
 from ....present.summary import loss_words

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ....corpus.health.groups import Check, check_groups
 from ....corpus.health.groups.evidence import Evidence
-from ....corpus.scan.splits import training_and_evaluation
+from ....corpus.splits import training_and_evaluation
 from ....present.filters import Flagged
 from ....present.groups import group_columns
 from ....wording import counted

@@ -7,31 +7,27 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import polars as pl
 
-from ...collate.notices import Fix, Notice
-from ..decode.audio import AUDIO_EXTENSIONS
-from ..options import Progress, ScanOptions
-from ..problems import LFS_MESSAGE, LFS_SIGNATURE, PROBLEM_SCHEMA, CorpusError, problem_table
-from ..storage.confine import Fence
-from ..storage.index import Index, Schema
-from ..storage.listing import Listing, walk
-
-if TYPE_CHECKING:
-    from ..manifests.sniff import TableFormat
+from ..collate.notices import Fix, Notice
+from .decode.audio import AUDIO_EXTENSIONS
+from .options import Progress, ScanOptions
+from .problems import LFS_MESSAGE, LFS_SIGNATURE, PROBLEM_SCHEMA, CorpusError, problem_table
+from .storage.confine import Fence
+from .storage.index import Index, Schema
+from .storage.listing import Listing, walk
 
 MAX_NEIGHBOURS = 2_000_000
 """The most files that are listed in search of one manifest's audio. A judgement: that takes a few
 seconds, where the manifest lies in a home folder."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Memo:
     """What is worked out once in a scan, and shared by the layouts that are tried."""
 
-    formats: dict[str, TableFormat | None] = field(default_factory=dict)
     tables: pl.DataFrame | None = None
     """The files that may be tables, the likeliest first."""
     stems: pl.Series | None = None
