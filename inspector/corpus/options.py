@@ -79,7 +79,9 @@ class ScanOptions:
             except (LookupError, ValueError):
                 fix = Fix("Name one such as cp1252, cp1251 or shift_jis", "text_encoding")
                 raise CorpusError(f"There is no text encoding {encoding!r}.", fix) from None
-            object.__setattr__(self, "text_encoding", codecs.lookup(encoding).name)
+            name = codecs.lookup(encoding).name  # UTF-16 with no byte-order mark is Windows'.
+            name += "-le" * (name in ("utf-16", "utf-32"))
+            object.__setattr__(self, "text_encoding", name)
 
     @property
     def column_map(self) -> dict[str, str]:

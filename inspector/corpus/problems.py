@@ -26,6 +26,7 @@ FIXABLE = {
     "file_not_found": ("missing", FIND_AUDIO),
     "url": ("url", FIND_AUDIO),
     "outside_root": ("outside_root", WIDEN_ROOT),
+    "wrong_encoding": ("bad_manifest", Fix("Or name its encoding", "text_encoding")),
     "no_path_column": ("bad_manifest", NAME_PATH_COLUMN),
     "rate_not_given": ("no_rate", Fix("Give their rate", "series_rate")),
     "fractional_rate": ("no_rate", Fix("Read them as series", "layout", "tfrecord-series")),

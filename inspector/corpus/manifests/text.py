@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import polars as pl
 
 from ..context import Scan
 from ..problems import LFS_MESSAGE, LFS_SIGNATURE, CorpusError
-from ..storage.encoding import decode_blocks, encoding_of, guess_notice
+from ..storage.encoding import encoding_of, guess_notice, is_guess
 
 BLOCK_BYTES = 4 << 20  # a judgement, as are the next two: few calls, in little memory
 MAX_LINE_BYTES = 64 << 20  # far above a long recording with every word aligned
@@ -34,23 +35,30 @@ class BadManifest(CorpusError):
 
 
 def pieces(scan: Scan, file: str, size: int, on_guess: Callable[[str], None]) -> Iterator[str]:
-    """The file's text, about `size` bytes at a time, with line ends as they are.
+    """The file's text, `size` bytes or a line more at a time, with line ends as they are.
 
     `on_guess` is told the encoding if it had to be guessed. Raises `BadManifest`.
     """
-    chosen = scan.options.text_encoding
+    named, decoder = scan.options.text_encoding, None
     with closing(_raw(scan.absolute(file), size)) as blocks:  # type: ignore[type-var]
         head = next(blocks, b"")
         if head.startswith(LFS_SIGNATURE):
             raise BadManifest(LFS_MESSAGE, "lfs_pointer")
         if _is_binary(head[:1024]):
             raise BadManifest("This is not a text file. Save a spreadsheet as CSV UTF-8.")
-        try:
-            yield from decode_blocks(chain([head], blocks), chosen, on_guess)
-        except UnicodeError as error:
-            name = getattr(error, "encoding", "")
-            name = chosen if name == "charmap" else name
-            raise BadManifest(f"The text is not valid {name}. Save it as UTF-8.") from None
+        for block in chain([head], blocks, [b""]):
+            # Plain ASCII says nothing of the encoding, so the first other block decides.
+            if decoder is None and (named or not block.isascii() or 0 in block):
+                encoding = encoding_of(block, named)
+                decoder = codecs.getincrementaldecoder(encoding)()
+                if is_guess(encoding, named):
+                    on_guess(encoding)
+            try:
+                text = decoder.decode(block, final=not block) if decoder else block.decode()
+            except UnicodeError:
+                message = f"The text is not valid {encoding}. Save it as UTF-8."
+                raise BadManifest(message, "wrong_encoding") from None
+            yield text.replace("\ufeff", "").replace("\0", "")
 
 
 def read_text(scan: Scan, file: str, limit: int, on_guess: Callable[[str], None]) -> str:
@@ -121,7 +129,7 @@ def _raw(path: str, size: int) -> Iterator[bytes]:
             zipped = handle.peek(2)[:2] == b"\x1f\x8b"
             stream = gzip.GzipFile(fileobj=handle) if zipped else handle
             total = 0
-            while block := stream.read(size):
+            while block := stream.read(size) + stream.readline(size):
                 total += len(block)
                 if total > min(MAX_BYTES, 2 * BLOCK_BYTES + MAX_EXPANSION * handle.tell()):
                     raise BadManifest(

@@ -56,7 +56,7 @@ def open_corpus(
         cache: keep what was measured in the index, and use what is there.
         confine: a folder outside which no path, link or manifest row is read.
         ray: the address of a Ray cluster to verify on.
-        text_encoding: that of any text that is not UTF-8, such as "cp1251", in place of a guess.
+        text_encoding: that of every text file with no byte-order mark, such as "cp1251".
         series_channels: the columns of a series to keep as channels, by name or by number.
         progress: called in this thread with a stage, the work done and its total (0 if unknown).
             An exception that it raises cancels the scan; the work done stays in the index.

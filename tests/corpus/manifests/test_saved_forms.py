@@ -59,7 +59,7 @@ def test_same_clips(tmp_path, content):
         ("cp1251", "Сегодня хорошая погода, и мы пойдём гулять в парк после обеда"),
         ("gb18030", "今天天气很好，我们下午一起去公园散步，然后回家吃晚饭"),
         ("cp932", "今日はとても良い天気なので、午後は公園へ散歩に行きます"),
-        ("cp1252", "Größe, señor, déjà vu – “ça va”"),
+        ("cp1252", "Die Größe der Straße ist für uns schön – “überall”"),
     ],
 )
 def test_windows_code_pages(tmp_path, encoding, sentence):
@@ -69,8 +69,8 @@ def test_windows_code_pages(tmp_path, encoding, sentence):
     assert [n.fix.option for n in corpus.notices if n.kind == "guess"] == ["text_encoding"]
 
 
-def test_a_chosen_encoding_replaces_the_guess_and_leaves_utf8_alone(tmp_path):
-    files = {"a.wav": 1, "a.txt": "да".encode("koi8-r"), "b.wav": 1, "b.txt": "нет"}
+def test_a_named_encoding_holds_for_every_file_with_no_byte_order_mark(tmp_path):
+    files = {"a.wav": 1, "a.txt": "да".encode("koi8-r"), "b.wav": 1, "b.txt": "\ufeffнет"}
     assert open_corpus(build(tmp_path, files)).clips["text"][0] != "да"
     corpus = open_corpus(tmp_path, text_encoding="KOI8-R")
     assert (corpus.clips["text"].to_list(), corpus.notices) == (["да", "нет"], ())
@@ -80,9 +80,19 @@ def test_a_chosen_encoding_replaces_the_guess_and_leaves_utf8_alone(tmp_path):
             open_corpus(tmp_path, text_encoding=name)
 
 
-def test_one_legacy_line_leaves_the_others_utf8(tmp_path):
-    rows = "duration,text\n1,naïve\n2,猫\n".encode() + "3,café\n".encode("cp1252")
-    assert read(tmp_path, rows).clips["text"].to_list() == ["naïve", "猫", "café"]
+@pytest.mark.parametrize("named", [None, "gbk"])
+def test_gbk_lines_that_are_also_valid_utf8_stay_gbk(tmp_path, named):
+    texts = ["目前", "学校", "今天天气很好，我们下午一起去公园散步，然后回家吃晚饭"]
+    rows = "duration,text\n" + "".join(f"1,{text}\n" for text in texts)
+    build(tmp_path, {"m.csv": rows.encode("gbk")})
+    assert open_corpus(tmp_path, text_encoding=named).clips["text"].to_list() == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_late_accent_decides_the_encoding(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(text_module, "BLOCK_BYTES", 300_000)
+    rows = "duration,text\n" + "1,plain words\n" * 40_000 + "1,un café très serré\n"
+    assert read(tmp_path, rows.encode(encoding)).clips["text"][-1] == "un café très serré"
 
 
 @pytest.mark.parametrize("mark", [",", "\t", "|"])

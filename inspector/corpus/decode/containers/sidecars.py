@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...storage.encoding import decode, encoding_of
+from ...storage.encoding import encoding_of, is_guess
 from .entry import GUESSED, SKIPPED, Entry, Reading
 
 _FIELD_OF = {"txt": "text", "cls": "label", "lab": "text", "normalized.txt": "text"}
-_GUESSED_FROM = 1 << 16  # bytes; a judgement, since a few hundred words are enough
 
 
 class Sidecar(NamedTuple):
@@ -35,7 +34,7 @@ def is_text(data: bytes) -> bool:
     return data[:1] != b"\x80" and (0 not in data or data[:2] in (b"\xff\xfe", b"\xfe\xff"))
 
 
-def described(
+def describe_clips(
     clips: list[tuple[int, Entry]], sidecars: list[Sidecar], reading: Reading
 ) -> Iterator[Entry]:
     """Each clip, given with its sample's number, with what its sidecars say; and their problems.
@@ -47,8 +46,10 @@ def described(
     for sample, clip in clips:
         for key in _keys(clip.part):
             samples[key].add(sample)
-    encoding = reading.text_encoding or _guess(sidecars)
-    if encoding and not reading.text_encoding:
+    # Each is too short to guess from. Those with NULs are UTF-16, and say so themselves.
+    texts = b"\n".join(data for _, _, data in sidecars if 0 not in data)
+    encoding = encoding_of(texts, reading.text_encoding)
+    if is_guess(encoding, reading.text_encoding):
         yield Entry(kind=GUESSED, message=encoding)
     said: defaultdict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
     without_audio = set()
@@ -80,21 +81,9 @@ def _keys(name: str) -> tuple[str, str]:
     return split_name(name)[0], posixpath.splitext(name)[0]
 
 
-def _guess(sidecars: list[Sidecar]) -> str | None:
-    """The encoding of the sidecars that are not Unicode, judged together: each is too short."""
-    legacy = bytearray()
-    for _, _, data in sidecars:
-        if len(legacy) < _GUESSED_FROM and not data.isascii() and 0 not in data:
-            try:
-                data.decode()
-            except UnicodeError:
-                legacy += data + b"\n"
-    return encoding_of(bytes(legacy)) if legacy else None
-
-
-def _values(field: str, data: bytes, encoding: str | None) -> dict[str, Any]:
+def _values(field: str, data: bytes, encoding: str) -> dict[str, Any]:
     """The fields that a sidecar gives. Raises `ValueError`."""
-    text = decode(data, encoding).text
+    text = data.decode(encoding_of(data, encoding)).removeprefix("\ufeff")
     if not field.endswith("json"):
         return {_FIELD_OF.get(field, field.removesuffix(".txt").removesuffix(".cls")): text}
     try:

@@ -14,7 +14,7 @@ from typing import Any, cast
 from .. import audio
 from .entry import MAX_RECORD_BYTES, SKIPPED, Entry, Reading
 from .shard_file import DamagedShard, ShardFile, looks_packed, open_shard
-from .sidecars import Sidecar, described, is_text, split_name
+from .sidecars import Sidecar, describe_clips, is_text, split_name
 
 MAX_SIDECAR_BYTES = 1 << 20  # the transcript of some 20 hours
 
@@ -53,7 +53,7 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
                     clips.append((sample, found))
         except DamagedShard as error:
             yield Entry().failed(error.kind, error.reason)
-    yield from described(clips, sidecars, reading)
+    yield from describe_clips(clips, sidecars, reading)
 
 
 def may_hold_audio(path: str) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from ....collate.arrays import Samples
 from ...problems import Unreadable
 from ...reader import Location
-from ...storage.encoding import decode
+from ...storage.encoding import encoding_of
 from ..containers.entry import Entry, Reading
 from ..containers.shard_file import DamagedShard, ShardFile, require_unchanged
 
@@ -53,7 +53,8 @@ def entries(path: str, reading: Reading) -> Iterator[Entry]:
             message = f"Missing values in line {number} are read as NaN: {gaps:,}. Fill them in."
             entry = entry._replace(kind="missing_values", message=message)
         unread = "time stamps" if tags.get(b"timestamps") == b"true" else None
-        yield entry._replace(label=decode(label, reading.text_encoding).text or None, unread=unread)
+        name = label.decode(encoding_of(label, reading.text_encoding), "replace")
+        yield entry._replace(label=name or None, unread=unread)
     if not coding:
         yield Entry().failed("not_series", "There is no line `@data`. Copy the file again.")
 

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ...storage.encoding import decode, encoding_of
+from ...storage.encoding import encoding_of, is_guess
 from ..cache import Cache, file_state
 from . import rows
 from .cells import NUMBER, as_written
@@ -42,9 +42,11 @@ class _Lines:
         data = file.read(BLOCK_BYTES)
         # Numbers are alike in UTF-8 and Windows' code pages, so only wide encodings matter here.
         found = encoding_of(data[:4096], chosen) if 0 in data[:512] else "utf-8"
-        self._encoding = found if found.startswith("utf") else "utf-8"
+        self._encoding = found if found.startswith(("utf-16", "utf-32")) else "utf-8"
         mark = "\ufeff".encode(self._encoding)
         skip = len(mark) * data.startswith(mark)
+        if skip or self._encoding != "utf-8":
+            self._chosen = "utf-8"  # as the blocks are handed on
         self._newline = "\n".encode(self._encoding)
         if self._newline not in data:
             data += file.read(MAX_LINE_BYTES)
@@ -57,16 +59,13 @@ class _Lines:
         self.head = head[self.dialect.offset :]
         self._only = len(data) < BLOCK_BYTES
 
-    def words(self, cells: Sequence[bytes]) -> tuple[str, ...]:
+    def decoded(self, cells: Sequence[bytes]) -> tuple[str, ...]:
         """Cells as text. `guess` names the encoding if it had to be guessed."""
-        if (joined := b"\n".join(cells)).isascii():
-            return tuple(joined.decode().split("\n")) if cells else ()
-        try:
-            text, guess = decode(joined, self._chosen or self.guess)
-        except UnicodeError:
-            text, guess = decode(joined)
-        self.guess = guess or self.guess
-        return tuple(text.split("\n"))
+        joined = b"\n".join(cells)
+        encoding = encoding_of(joined, self._chosen or self.guess)
+        if is_guess(encoding, self._chosen):
+            self.guess = encoding
+        return tuple(joined.decode(encoding, "replace").split("\n")) if cells else ()
 
     def blocks(self, offset: int = 0) -> Iterator[tuple[bytes, int]]:
         """The blocks from one that starts at `offset`, each with the offset of the next."""
@@ -113,7 +112,7 @@ def starts_with_numbers(path: str) -> bool:
 def header(path: str, encoding: str | None) -> tuple[str, ...]:
     with open(path, "rb", buffering=0) as file:
         text = _Lines(file, encoding)
-    return text.words(text.dialect.names)
+    return text.decoded(text.dialect.names)
 
 
 def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008
@@ -127,7 +126,7 @@ def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008
             written = (cell.strip().replace(b",", b".") for cell in column)
             return [float(cell) for cell in written if NUMBER.fullmatch(cell)]
 
-        names = text.words(dialect.names)
+        names = text.decoded(dialect.names)
         kept, kinds = choose(names, dialect.columns, dialect.numeric, choice, first_values)
         seen: dict[int, set[bytes]] = {p: set() for p, kind in kinds.items() if kind != "time"}
         steps, line = 0, dialect.line
@@ -139,7 +138,7 @@ def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008
                 for place in steady:
                     seen[place].update(map(as_written, set(columns[place])))
     steady = [place for place, values in seen.items() if len(values) == 1]
-    constant = dict(zip(steady, text.words([seen[place].pop() for place in steady]), strict=True))
+    constant = dict(zip(steady, text.decoded([seen[place].pop() for place in steady]), strict=True))
     others = tuple((place, kind, constant.get(place)) for place, kind in kinds.items())
     return SeriesSize(
         steps, len(kept), dialect.columns, kept, dialect.line, names, others, text.guess
