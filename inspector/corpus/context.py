@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -13,6 +14,7 @@ import polars as pl
 
 from ..collate.notices import Fix, Notice
 from .decode.audio import AUDIO_EXTENSIONS
+from .memory import recall
 from .options import Progress, ScanOptions
 from .problems import LFS_MESSAGE, LFS_SIGNATURE, PROBLEM_SCHEMA, CorpusError, problem_table
 from .storage.confine import Fence
@@ -64,10 +66,16 @@ class Scan:
         self.files = self.listing.files
         self.folders: set[str] = set()
         self._touched: set[str] = set()
-        self.start_over()
+        self._start_report()
 
-    def start_over(self) -> None:
-        """Forget all that a layout has reported, so that another can be tried."""
+    def for_layout(self, files: Iterable[str]) -> Scan:
+        """A scan of the same files with a report of its own, for a layout that reads `files`."""
+        self.touch(files)
+        scan = copy.copy(self)
+        scan._start_report()
+        return scan
+
+    def _start_report(self) -> None:
         self._notices: dict[Hashable, tuple[Notice, str | None]] = {}
         self.skipped: Counter[str] = self.listing.skipped.copy()
         self.used: set[str] = set()
@@ -95,11 +103,12 @@ class Scan:
         """`files`, as the column `file`."""
         return pl.DataFrame({"file": self.files}, schema={"file": pl.String})
 
-    @cached_property
+    @property
     def neighbours(self) -> pl.DataFrame:
         """The `names` that a scan of the root would have, also where the user named one file."""
-        if not self.is_file:
-            return self.names
+        return recall(self.memo, "neighbours", self._list_root) if self.is_file else self.names
+
+    def _list_root(self) -> pl.DataFrame:
         try:
             files = walk(self.root, self.fence, self.progress, MAX_NEIGHBOURS).files
         except CorpusError:

@@ -111,23 +111,17 @@ def _open(path: str, options: ScanOptions, progress: Progress | None = None) -> 
         raise
 
 
-def _first_corpus(scan: Scan) -> Corpus:
-    """The corpus of the likeliest layout that explains the files."""
-    whole = partial(_open, scan.path, replace(scan.options, split=None, verify=False))
-    errors: list[CorpusError] = []
+def _first_corpus(blank: Scan) -> Corpus:
+    """The corpus of the likeliest layout that explains the files. Each reports to its own scan."""
+    whole = partial(_open, blank.path, replace(blank.options, split=None, verify=False))
+    first_error: CorpusError | None = None
     bystanders: list[tuple[str, int, pl.DataFrame]] = []
-    for layout, files in _candidates(scan):
-        scan.start_over()
-        scan.touch(files)
+    for layout, files in _candidates(blank):
+        scan = blank.for_layout(files)
         try:
             rows = layout.read(scan, files)
-            if _lacks_audio(scan, rows):
-                for other, shards in _finders(scan, _holds_clips):
-                    scan.start_over()
-                    with suppress(CorpusError):
-                        return assemble(scan, other, shards, other.read(scan, shards), whole)
-                    scan.start_over()
-                    rows = layout.read(scan, files)
+            if _lacks_audio(scan, rows) and (packed := _corpus_of_shards(blank, whole)):
+                return packed
             if layout.tentative and _is_bystander(scan, files, rows):
                 bystanders.append((files[0], rows.table.height, scan.causes()))
                 continue
@@ -137,14 +131,22 @@ def _first_corpus(scan: Scan) -> Corpus:
             return assemble(scan, layout, files, rows, whole)
         except CorpusError as error:
             error.layout = error.layout or layout.name
-            errors.append(error)
-            if layout.tentative and not scan.audio.height and _names_no_audio(error):
-                continue  # Such as a table of labels beside time series.
-            break
-    if errors:
-        raise errors[0]
-    scan.start_over()
-    raise refusal.no_layout(scan)
+            first_error = first_error or error
+            # A table of labels beside time series gives way to them.
+            if not (layout.tentative and not scan.audio.height and _names_no_audio(error)):
+                break
+        finally:
+            blank.used |= scan.used
+    raise first_error or refusal.no_layout(blank)
+
+
+def _corpus_of_shards(blank: Scan, whole: Callable[[], Corpus]) -> Corpus | None:
+    """The clips inside the first kind of shard here that has any."""
+    for layout, files in _finders(blank, _holds_clips):
+        scan = blank.for_layout(files)
+        with suppress(CorpusError):
+            return assemble(scan, layout, files, layout.read(scan, files), whole)
+    return None
 
 
 def _check(path: str, options: ScanOptions) -> None:
