@@ -22,7 +22,7 @@ from .storage.index import Index, Schema
 from .storage.listing import Listing, walk
 
 MAX_NEIGHBOURS = 2_000_000
-"""The most files that are listed in search of one manifest's audio. A judgement: that takes a few
+"""The most files that are listed in search of one manifest's audio. That takes a few
 seconds, where the manifest lies in a home folder."""
 
 

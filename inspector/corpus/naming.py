@@ -31,7 +31,7 @@ _SCHEMES = (
     r"(?:^|/)(?<speaker>\d+)/\d+/\d+_\d+_\d{6}(?:_\d{6})?\.\w+$",  # LibriTTS and MLS
 )
 """Well-known ways of naming files, in which the folders are no classes."""
-_MOST_NAMES = 0.8  # the share that must follow a scheme; a judgement, which allows for strays
+_MOST_NAMES = 0.8  # the share that must follow a scheme
 
 
 def folder_of(path: pl.Expr) -> pl.Expr:

@@ -54,7 +54,7 @@ _RANKS = {
 }
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff]")  # Thai, Lao, Japanese and Chinese
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*([eE][+-]\d+)?)?")
-_AS_LONG = 0.7  # a judgement: two spellings of one transcript differ less in length than this
+_AS_LONG = 0.7  # two spellings of one transcript differ less in length than this
 
 
 def plain(name: str) -> str:

@@ -10,7 +10,7 @@ from ...collate.config.signal import SPEECH_RATE
 from .columns import UNITS, counts_samples, unit_of
 
 ROUNDING = 0.05
-"""How far a written duration may be off. A judgement: 0.1 s, rounded, of a clip of one second."""
+"""How far a written duration may be off: 0.1 s, rounded, of a clip of one second."""
 
 _RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000)
 _NUMERIC = ("duration", "offset", "end", "frames", "sample_rate")
@@ -118,7 +118,7 @@ def _with_range(rows: pl.DataFrame, in_samples: bool) -> pl.DataFrame:
     timed = rows.filter(duration > 0, end.is_not_null())
     ratios = timed.select((end - start) / duration).to_series()
     reach = timed.select((end / duration).max()).item() or 0
-    # The least rate at which every range ends in its file, with 2% for rounding (a judgement).
+    # The least rate at which every range ends in its file, with 2% for rounding.
     least = reach / 1.02
 
     def fits(rate: int) -> bool:

@@ -16,8 +16,8 @@ from .columns import role_of
 from .sniff import MAX_COLUMNS, TableFormat, json_cell
 from .text import BadManifest, guess_noter, line_blocks, read_text
 
-MAX_DOCUMENT_BYTES = 512 << 20  # a judgement: parsed whole, this takes several GB
-BATCH = 20_000  # rows that are Python objects at once; a judgement
+MAX_DOCUMENT_BYTES = 512 << 20  # parsed whole, this takes several GB
+BATCH = 20_000  # rows that are Python objects at once
 
 _SHALLOW = 100
 """A line with more brackets than this is left to Python's parser, which limits its nesting."""

@@ -26,7 +26,7 @@ from .text import BadManifest, head_lines
 from .transcripts import read_transcripts
 
 MAX_EXTRA_COLUMNS = 100
-"""A judgement: more than any public corpus has, and fewer than a table of features."""
+"""More than any public corpus has, and fewer than a table of features."""
 
 _LARGE_BLOCK = 1 << 20  # rows; measured for the least peak memory on ten million
 _SKIP = f"{EXTRA}_skipme"

@@ -12,10 +12,10 @@ from typing import Any, Literal
 from . import columns as names
 
 SEPARATORS = "\t|;,"
-MAX_TITLE_ROWS = 50  # a judgement: spreadsheets have a few
-MAX_COLUMNS = 2000  # a judgement: room for a column for each of AudioSet's 527 classes
+MAX_TITLE_ROWS = 50
+MAX_COLUMNS = 2000  # room for a column for each of AudioSet's 527 classes
 
-_SAMPLE_ROWS = 200  # A judgement: enough to tell classes, which repeat, from transcripts.
+_SAMPLE_ROWS = 200  # enough to tell classes, which repeat, from transcripts
 _KEYS = (("\t", 0), (";", 0), (",", 0), (" ", 0), (":", 0), ("\t", 1), (",", 1))
 """The separators of lists without a header, and the column that may hold the clips' names."""
 _NOT_NUMERIC = str.maketrans("", "", "0123456789eE.,;+- \t\n")

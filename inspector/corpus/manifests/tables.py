@@ -18,9 +18,9 @@ from .text import BadManifest, head_lines
 SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".list", ".lst")
 
 _FIRST_LOOK = 100
-"""How many files are opened in search of tables. A judgement: that takes well under a second."""
+"""How many files are opened in search of tables. That takes well under a second."""
 _SMALL_FAMILY = 4
-"""More files than this, named alike but for a number, may be series. A judgement."""
+"""More files than this, named alike but for a number, may be series."""
 _NO_TABLE = r"(?i)(?:^|/)(?:readme|licen[cs]e|changelog)[^/]*$|\.trans\.txt$"
 _LIKELY = r"(?i)meta|manifest|list|label|train|test|dev|val|transcri|annot|cuts|recordings|superv"
 

@@ -15,11 +15,11 @@ from ..context import Scan
 from ..problems import LFS_MESSAGE, LFS_SIGNATURE, CorpusError
 from ..storage.encoding import encoding_of, guess_notice, is_guess
 
-BLOCK_BYTES = 4 << 20  # a judgement, as are the next two: few calls, in little memory
+BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20  # far above a long recording with every word aligned
 MAX_BYTES = 16 << 30  # some 50 million rows
 MAX_EXPANSION = 200
-"""How many times its own size a gzipped file may unpack to, past two blocks. A judgement: the
+"""How many times its own size a gzipped file may unpack to, past two blocks. The
 wordiest manifests, Lhotse's cuts, shrink some tens of times, and a run of zeros a thousand."""
 
 _CONTROLS = bytes([*range(9), *range(14, 26)])

@@ -12,7 +12,7 @@ from ..context import Scan
 from ..storage.encoding import guess_notice
 from .text import BadManifest, read_text
 
-MAX_TRANSCRIPT_BYTES = 1 << 20  # a judgement: the speech of some 20 hours
+MAX_TRANSCRIPT_BYTES = 1 << 20  # the speech of some 20 hours
 
 _TIMED = re.compile(r"\s*\d[\d.,]*\s+\d[\d.,]*\s+(\S.*)")
 _SCHEMA = dict.fromkeys(("text", "kind", "message", "encoding"), pl.String)

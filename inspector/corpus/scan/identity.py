@@ -16,7 +16,7 @@ from ..splits import SPLIT_STEMS, families, family, splits_in_file_names
 from .measure import written_files
 
 _MAX_ROOT_RISE = 4
-"""How far above a manifest its root may be. A judgement: Kaldi recipes need three."""
+"""How far above a manifest its root may be. Kaldi recipes need three."""
 
 
 def root_of(scan: Scan, paths: pl.Series) -> str:

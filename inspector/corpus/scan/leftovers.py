@@ -47,7 +47,7 @@ _NEVER_LISTS = (
     r"|spk2utt|utt2(?:num_\w+|uniq)|reco2\w+|(?:feats|cmvn|vad)\.scp)$|(?:^|/)split\d+(?:utt)?/\d+/"
 )
 _MOST_INSPECTED = 50
-"""How many unknown files are opened. A judgement: a download seldom holds more kinds than this."""
+"""How many unknown files are opened."""
 
 _NAME_THE_IDS = Fix(
     "If a column holds the files' names or parts of them, name it", "columns", "id=NAME"

@@ -34,7 +34,7 @@ _HEADER = {
     "kind": pl.String,
     "message": pl.String,
 }
-_UNLIKELY_SECONDS = 300  # a judgement: few corpora have so long a median, and 300 ms is a word
+_UNLIKELY_SECONDS = 300  # few corpora have so long a median, and 300 ms is a word
 
 
 def claimed_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from ..manifests.text import BadManifest, head_lines
 from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError, fix_for, worded
 from .leftovers import ARCHIVES, archives
 
-_MOST_INSPECTED = 200  # files opened to explain a refusal; a judgement, to keep it quick
+_MOST_INSPECTED = 200  # files opened to explain a refusal
 
 
 def no_such_path(path: str, may_hint: bool) -> CorpusError:

@@ -18,7 +18,7 @@ from ...storage.encoding import encoding_of
 from ..containers.entry import Entry, Reading
 from ..containers.shard_file import DamagedShard, ShardFile, require_unchanged
 
-MAX_LINE_BYTES = 1 << 26  # a judgement: a line is a whole series, here of millions of steps
+MAX_LINE_BYTES = 1 << 26  # a line is a whole series, here of millions of steps
 
 _STAMPED = re.compile(rb"\([^()]*,([^(),]*)\)")
 _TAG = re.compile(rb"@(\w+)\s*(\w*)")

@@ -26,7 +26,7 @@ _KINDS = {
     r"|(?:step|frame|sample|tick|row|count|counter|n)s?(?: (?:no|nr|num|number|index|idx|count))?"
     r"|(?:milli|micro|nano)?sec(?:ond)?s?|millis|micros|[mnu]s",
 }
-_RISING_SHARE = 0.9  # a judgement, which lets a clock wrap or jitter now and then
+_RISING_SHARE = 0.9  # lets a clock wrap or jitter now and then
 
 
 class Choice(NamedTuple):

@@ -11,7 +11,7 @@ from ...problems import LFS_MESSAGE, LFS_SIGNATURE, Unreadable
 from .cells import MISSING, NUMBER, QUOTED_COMMA, as_written, bare, cells, filled, is_number
 from .size import MAX_COLUMNS
 
-MAX_PREAMBLE_LINES = 1000  # a judgement: instruments write a few dozen
+MAX_PREAMBLE_LINES = 1000
 
 _PLAIN = rb"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _PLAIN_HEADER = re.compile(rb"(?i)(?!.*(?:nan|inf))(?:[a-z_]\w*+[ \t,;]?)++\r?\n")
@@ -22,7 +22,7 @@ _FORMATTED = re.compile(  # (1.5), 1.5-, 15% or 1,234.5
     rb"\([\d.,]+\)|[-+]?[\d.,]+ ?[-%;]|[-+]?\d{1,3}(?:[,.' ]\d{3})+(?:[.,]\d+)?"
 )
 _UNIT = re.compile(rb"(?i)|[(\[].*|.*/.*|[mnuk]?[sgv]|sec|deg|rad|hz|-|%|.*[\xb0\xb5].*")
-_SAMPLE_ROWS = 10  # a judgement: they outvote a footer, and every read pays for them
+_SAMPLE_ROWS = 10  # they outvote a footer, and every read pays for them
 
 Row = list[bytes]
 

@@ -15,7 +15,7 @@ from ...problems import LFS_MESSAGE, LFS_SIGNATURE, Unreadable
 from .channels import Choice, choose
 from .size import MAX_COLUMNS, SeriesSize, require_columns
 
-_BLOCK_BYTES = 1 << 22  # a judgement: few reads, in little memory
+_BLOCK_BYTES = 1 << 22
 _REMEDY = "Save an array of real numbers shaped [steps, channels] with numpy.save."
 
 

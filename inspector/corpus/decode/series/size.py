@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...problems import Unreadable
 
-MAX_COLUMNS = 65_535  # a judgement: four times a spreadsheet's
+MAX_COLUMNS = 65_535  # four times a spreadsheet's
 
 
 class SeriesSize(NamedTuple):

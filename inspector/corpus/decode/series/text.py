@@ -17,7 +17,7 @@ from .channels import Choice, choose
 from .dialect import Dialect, sniff
 from .size import SeriesSize, require_columns
 
-BLOCK_BYTES = 1 << 17  # a judgement: a block's working arrays stay in the processor's cache
+BLOCK_BYTES = 1 << 17  # a block's working arrays stay in the processor's cache
 MAX_LINE_BYTES = 1 << 22  # 64 bytes for each of the most columns
 _OPENING_BYTES = 1 << 9  # a dozen rows or so, which tell a clock from a sensor
 

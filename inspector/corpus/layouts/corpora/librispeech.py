@@ -16,7 +16,7 @@ from ..transcripts import untranscribed
 
 _TRANSCRIPTS = r"[^/]+\.trans\.txt"
 _CLIP = r"(?:^|/)(\d+)-\d+-\d{4}\.\w+$"
-_MAX_BYTES = 64 << 20  # a judgement: LibriSpeech's own text files are under 1 MB
+_MAX_BYTES = 64 << 20  # LibriSpeech's own text files are under 1 MB
 
 
 def find(scan: Scan) -> list[str]:

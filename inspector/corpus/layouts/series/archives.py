@@ -22,7 +22,7 @@ from .files import note_rate
 _UCR = r"[^/]*_(?:train|test)(?:\.(?:tsv|txt|csv))?"
 _PROBLEM = re.compile(r"(?i)(.*?)(?:_(?:train|test))?(?:\.\w+)?")
 _NARROWEST = 15  # steps in SmoothSubspace, the UCR archive's shortest series
-_HEAD_BYTES = 1 << 20  # a judgement: room for a long description before the data
+_HEAD_BYTES = 1 << 20
 
 
 def find_uea(scan: Scan) -> list[str]:

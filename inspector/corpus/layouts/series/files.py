@@ -30,8 +30,8 @@ _PROSE = re.compile(
     r"(?i)(?:^|/)(?:[^/]*read[-_ ]?me[^/]*|(?:licen[cs]e|copying|notice|citation|changelog"
     r"|requirements)(?:\.\w+)?)$"
 )
-_LOOKED_AT = 24  # a judgement: enough to find a series among notes and tables
-_STEPS_FOR_A_CLOCK = 20  # a judgement: a sensor seldom rises so often, in file after file
+_LOOKED_AT = 24
+_STEPS_FOR_A_CLOCK = 20  # a sensor seldom rises so often, in file after file
 _as_json = lru_cache(maxsize=64)(json.dumps)
 _SCHEMA = {
     **dict.fromkeys(("frames", "line"), pl.Int64),

@@ -15,7 +15,7 @@ from . import parquet
 from .listing import list_entries, spread
 from .rows import as_rows
 
-_MAX_STATE_BYTES = 1 << 24  # a judgement: the names of over 100,000 shards
+_MAX_STATE_BYTES = 1 << 24  # the names of over 100,000 shards
 
 
 def find(scan: Scan) -> list[str]:

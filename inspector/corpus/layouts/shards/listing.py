@@ -29,7 +29,7 @@ _SCHEMA = pl.Schema(
 )
 _ONE_OF = re.compile(r"(?P<stem>.*)-(?P<number>\d{5})-of-(?P<count>\d{5})(?P<rest>.*)")
 _PROGRESS_SECONDS = 0.1  # as often as a progress bar is worth drawing
-_LOOKED_AT = 8  # a judgement: one damaged shard must not decide what the others are
+_LOOKED_AT = 8  # one damaged shard must not decide what the others are
 
 
 def spread(files: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from ..base import Layout, Rows
 from .listing import list_entries, spread
 from .rows import as_rows
 
-_MOST_TWINS = 8  # a judgement: with more endings than this, the dots are part of the names
+_MOST_TWINS = 8  # with more endings than this, the dots are part of the names
 
 
 def find(scan: Scan) -> list[str]:

@@ -18,7 +18,7 @@ from .fileset import holding
 from .folders import Folders
 from .search import Search
 
-_MAX_SPLITS = 30  # a judgement: more are not each searched for in a folder of their own
+_MAX_SPLITS = 30  # more are not each searched for in a folder of their own
 _URL = r"^[A-Za-z][A-Za-z0-9+.-]+://"
 _COMMAND = r"\|$|^\||^pipe:"
 _AUDIO = rf"(?i:{'|'.join(map(re.escape, sorted(AUDIO_EXTENSIONS)))})"

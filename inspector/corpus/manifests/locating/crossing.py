@@ -14,7 +14,7 @@ from ...splits import family, split_in_name, split_of_folder
 from ..text import BadManifest, line_blocks
 
 _NO_SPLIT = re.compile(r"^/dev/|^(?:[A-Za-z]:)?/(?:home|Users)/[^/]+/")
-_MOST_SIBLINGS = 20  # manifests of one split's family that are read; a judgement
+_MOST_SIBLINGS = 20  # manifests of one split's family that are read
 
 
 class SplitGuard:

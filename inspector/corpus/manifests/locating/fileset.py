@@ -11,7 +11,7 @@ from ...context import ends_with
 from ...decode.audio import AUDIO_EXTENSIONS
 from ...naming import folder_of, loosely, name_of, stem_of
 
-SLICE_ROWS = 1 << 16  # a judgement: an expression's temporary columns then take a few MB
+SLICE_ROWS = 1 << 16  # an expression's temporary columns then take a few MB
 
 _PREFERRED = (".wav", ".flac")
 

@@ -24,9 +24,9 @@ from .crossing import SplitGuard
 from .fileset import in_slices, mapped, name_key
 from .folders import Folders
 
-MAX_LEVELS_UP = 6  # a judgement: twice what Kaldi recipes need
+MAX_LEVELS_UP = 6  # twice what Kaldi recipes need
 
-# Judgements, which bound the search's time and lie well above what public corpora need.
+# These bound the search's time and lie well above what public corpora need.
 _MAX_RULES = 64
 _MAX_KEPT = 8
 _MAX_NEIGHBOURS = 30
