@@ -119,7 +119,7 @@ def _first_above(found: pl.DataFrame, end: str, top_db: float) -> Positions:
 
 def _measure(reader: ClipReader, row: int, *, rate: float | None, channels: str) -> Row:
     try:
-        levels = frame_levels(_prepared(reader, row, rate, channels))
+        levels = frame_levels(_mixed_and_resampled(reader, row, rate, channels))
     except CorpusError as error:
         return None, None, None, None, error.kind
     starts, stops = _rising(levels), len(levels) - 1 - _rising(levels[::-1])
@@ -130,12 +130,16 @@ def _rising(levels: npt.NDArray[np.float32]) -> npt.NDArray[np.intp]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(levels), prepend=-np.inf) > 0)
 
 
-def _prepared(reader: ClipReader, row: int, rate: float | None, channels: str) -> Iterator[Samples]:
+def _mixed_and_resampled(
+    reader: ClipReader, row: int, rate: float | None, channels: str
+) -> Iterator[Samples]:
     """The samples that the loader would get for the whole clip, in blocks."""
     import soxr
 
     clip = reader.info(row)
-    blocks = (mixed(block, channels) for block in _limited(blocks_of(reader, row), clip.frames))
+    blocks = (
+        mixed(block, channels) for block in _first_frames(blocks_of(reader, row), clip.frames)
+    )
     if rate is None or rate == clip.sample_rate:
         return blocks
 
@@ -146,10 +150,10 @@ def _prepared(reader: ClipReader, row: int, rate: float | None, channels: str) -
             yield resampler.resample_chunk(np.ascontiguousarray(block.reshape(-1, width)))
         yield resampler.resample_chunk(np.zeros((0, width), np.float32), last=True)
 
-    return _limited(resampled(), round(clip.frames / clip.sample_rate * rate))
+    return _first_frames(resampled(), round(clip.frames / clip.sample_rate * rate))
 
 
-def _limited(blocks: Iterator[Samples], frames: int) -> Iterator[Samples]:
+def _first_frames(blocks: Iterator[Samples], frames: int) -> Iterator[Samples]:
     for block in blocks:
         yield block[:frames]
         if (frames := frames - len(block)) <= 0:

@@ -27,7 +27,7 @@ def find(scan: Scan) -> list[str]:
 def read(scan: Scan, files: list[str]) -> Rows:
     pairs = _pairs(scan)
     text = read_transcripts(scan, pairs["transcript"])
-    return Rows(untranscribed(named_rows(scan, pairs["file"]).with_columns(text)))
+    return Rows(flag_untranscribed(named_rows(scan, pairs["file"]).with_columns(text)))
 
 
 def texts_beside(scan: Scan, paths: pl.Series) -> pl.Series:
@@ -37,7 +37,7 @@ def texts_beside(scan: Scan, paths: pl.Series) -> pl.Series:
     return read_transcripts(scan, files["transcript"])
 
 
-def untranscribed(rows: pl.DataFrame) -> pl.DataFrame:
+def flag_untranscribed(rows: pl.DataFrame) -> pl.DataFrame:
     """Mark the rows without text, in a corpus whose clips should all have it."""
     return rows.with_columns(
         warning=pl.when(pl.col("text").is_null()).then(pl.lit("no_transcript")),

@@ -150,7 +150,7 @@ def recognise(
     return _overridden(roles, columns, by_hand)
 
 
-def guess(
+def guess_roles(
     columns: Sequence[str],
     sample: Sequence[Sequence[str]],
     by_hand: Mapping[str, str],

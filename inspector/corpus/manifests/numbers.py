@@ -26,7 +26,7 @@ def parse_numbers(cells: pl.Series, unit: float = 1.0, *, whole: bool = False) -
     """
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() > cells.null_count() or (whole and _groups_with(cells, ".")):
-        numbers = _spelled(cells, unit, whole)
+        numbers = _parse_spelled_numbers(cells, unit, whole)
     else:
         numbers = numbers / 1000 if unit == 0.001 else numbers * unit
     return numbers.set(~numbers.is_finite().fill_null(True), None)
@@ -42,7 +42,7 @@ def _groups_with(cells: pl.Series, mark: str) -> bool:
     )
 
 
-def _spelled(cells: pl.Series, unit: float, whole: bool) -> pl.Series:
+def _parse_spelled_numbers(cells: pl.Series, unit: float, whole: bool) -> pl.Series:
     tidy = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all("−", "-", literal=True)
     tidy = tidy.str.replace_all(r"(\d)[ '’](\d{3})", "${1}${2}").str.strip_chars("'=\" ")
     parts = tidy.str.extract_groups(r"^(?<digits>.*?\d\.?)\s*(?<unit>[a-z]*)$").struct.unnest()

@@ -14,7 +14,7 @@ import polars as pl
 from ..context import Scan
 from .columns import role_of
 from .sniff import MAX_COLUMNS, TableFormat, json_cell
-from .text import BadManifest, guess_noter, line_blocks, read_text
+from .text import BadManifest, guess_reporter, line_blocks, read_text
 
 MAX_DOCUMENT_BYTES = 512 << 20  # parsed whole, this takes several GB
 BATCH = 20_000  # rows that are Python objects at once
@@ -72,7 +72,7 @@ def _object(value: Any) -> dict[str, Any] | str:
 
 
 def _document(scan: Scan, file: str) -> Iterator[Record]:
-    text = read_text(scan, file, MAX_DOCUMENT_BYTES, guess_noter(scan, file))
+    text = read_text(scan, file, MAX_DOCUMENT_BYTES, guess_reporter(scan, file))
     decoder, space = json.JSONDecoder(strict=False), re.compile(r"[\s,]*|$")
     values, place = [], 0
     try:

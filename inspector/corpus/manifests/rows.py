@@ -83,7 +83,9 @@ def read_tables(
     columns = tuple(dict.fromkeys(name for table in found for name in table.columns))
     for role, name in scan.options.column_map.items():
         if name and found and names.find_column(name, columns) is None:
-            text = f"{files[0]} has no column {name!r} to use as {role}. {listing(columns)}"
+            text = (
+                f"{files[0]} has no column {name!r} to use as {role}. {describe_columns(columns)}"
+            )
             raise CorpusError(text, columns=columns)
     if _TEXT_FILE in rows.columns and "text" not in scan.options.column_map:
         rows = _with_text_files(scan, rows)
@@ -157,7 +159,7 @@ def read_table(scan: Scan, file: str) -> Table:
     if "id" in roles:
         roles["path"] = roles.pop("id")
     if not roles.keys() & {"path", "duration", "end", "frames"}:
-        text = f"No column holds a path or a duration. {listing(columns)}"
+        text = f"No column holds a path or a duration. {describe_columns(columns)}"
         raise BadManifest(text, "no_path_column")
     _note_guesses(scan, file, form, roles)
     picked = {role: cells.get_column(f"={name}", default=None) for role, name in roles.items()}
@@ -176,7 +178,7 @@ def read_table(scan: Scan, file: str) -> Table:
     return Table(rows.select(c for c in rows if c.null_count() < len(c)), columns, shown or roles)
 
 
-def listing(columns: Sequence[str]) -> str:
+def describe_columns(columns: Sequence[str]) -> str:
     return f"Its columns are: {join_names(columns)}."
 
 

@@ -93,8 +93,12 @@ def sniff(
         if re.match(r'\s*(?:\[\s*)?\{\s*(?:"|$)|\s*\[\s*$', line):
             return _json_format([line for _, line in filled], by_hand)
     top = [(row, line[: 1 << 15]) for row, line in filled]
-    found = _headed(top, by_hand) or _headless(top, by_hand) or _keyed(top, by_hand, are_clips)
-    return found or _unknown(top, by_hand)
+    found = (
+        _find_header(top, by_hand)
+        or _sniff_without_header(top, by_hand)
+        or _sniff_keyed_lines(top, by_hand, are_clips)
+    )
+    return found or _sniff_unknown_header(top, by_hand)
 
 
 def _json_format(lines: list[str], by_hand: Mapping[str, str]) -> TableFormat:
@@ -160,7 +164,7 @@ def _with_header(
     return TableFormat("delimited", tuple(columns), roles, sample, separator, lines[place][0])
 
 
-def _headed(lines: list[tuple[int, str]], by_hand: Mapping[str, str]) -> TableFormat | None:
+def _find_header(lines: list[tuple[int, str]], by_hand: Mapping[str, str]) -> TableFormat | None:
     """The table under the line that names the most known columns; above it are titles."""
     wanted = {names.plain(name) for name in by_hand.values() if name}
     best, most = None, 0
@@ -179,7 +183,9 @@ def _headed(lines: list[tuple[int, str]], by_hand: Mapping[str, str]) -> TableFo
     return best
 
 
-def _headless(lines: list[tuple[int, str]], by_hand: Mapping[str, str]) -> TableFormat | None:
+def _sniff_without_header(
+    lines: list[tuple[int, str]], by_hand: Mapping[str, str]
+) -> TableFormat | None:
     """A table whose rows name audio files, or a pipe-separated list of ids and text."""
     for place, (row, line) in enumerate(lines[:MAX_TITLE_ROWS]):
         below = [text for _, text in lines[place + 1 :]]
@@ -203,7 +209,7 @@ def _headless(lines: list[tuple[int, str]], by_hand: Mapping[str, str]) -> Table
                 continue
             width = max(set(widths), key=lambda width: (widths.count(width), width))
             columns = tuple(f"column_{number + 1}" for number in range(width))
-            roles = names.guess(columns, sample, by_hand, separator)
+            roles = names.guess_roles(columns, sample, by_hand, separator)
             return TableFormat("delimited", columns, roles, sample, separator, row - 1, False)
     return None
 
@@ -213,7 +219,7 @@ def _heads(form: TableFormat, width: int) -> bool:
     return len(form.columns) == width and not form.columns[-1].startswith("column_")
 
 
-def _keyed(
+def _sniff_keyed_lines(
     lines: list[tuple[int, str]], by_hand: Mapping[str, str], are_clips: Callable[[list[str]], bool]
 ) -> TableFormat | None:
     """Lines of a clip's name and then its transcript, as in AISHELL and most OpenSLR corpora."""
@@ -232,7 +238,7 @@ def _keyed(
             continue
         titled = not are_clips(ids[:1]) and are_clips(ids[1:2]) and " " not in lines[0][1]
         columns = tuple(f"column_{number + 1}" for number in range(width))
-        roles = names.guess(columns, sample[titled:], by_hand, separator, key)
+        roles = names.guess_roles(columns, sample[titled:], by_hand, separator, key)
         if "text" not in roles and (width > 2 or all(map(names.is_number, ids[titled:]))):
             continue  # Too little to go by: numbers match clips named 1.wav and 2.wav by chance.
         skip = lines[0][0] if titled else 0
@@ -249,7 +255,9 @@ def _keyed_cells(line: str, separator: str) -> list[str]:
     return words if listed and separator == " " else line.split(separator, 1)
 
 
-def _unknown(lines: list[tuple[int, str]], by_hand: Mapping[str, str]) -> TableFormat | None:
+def _sniff_unknown_header(
+    lines: list[tuple[int, str]], by_hand: Mapping[str, str]
+) -> TableFormat | None:
     """A table with a header that says nothing to us, which the user can still map by hand."""
     form = _with_header(lines, 0, by_hand)
     return None if form is None or any(map(names.is_number, form.columns)) else form

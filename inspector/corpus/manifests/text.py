@@ -34,7 +34,7 @@ class BadManifest(CorpusError):
         self.kind = kind
 
 
-def pieces(scan: Scan, file: str, size: int, on_guess: Callable[[str], None]) -> Iterator[str]:
+def text_blocks(scan: Scan, file: str, size: int, on_guess: Callable[[str], None]) -> Iterator[str]:
     """The file's text, `size` bytes or a line more at a time, with line ends as they are.
 
     `on_guess` is told the encoding if it had to be guessed. Raises `BadManifest`.
@@ -64,7 +64,7 @@ def pieces(scan: Scan, file: str, size: int, on_guess: Callable[[str], None]) ->
 def read_text(scan: Scan, file: str, limit: int, on_guess: Callable[[str], None]) -> str:
     """A whole file's text. Raises `BadManifest`, also past `limit` characters."""
     parts, size = [], 0
-    for piece in pieces(scan, file, min(limit, BLOCK_BYTES), on_guess):
+    for piece in text_blocks(scan, file, min(limit, BLOCK_BYTES), on_guess):
         parts.append(piece)
         if (size := size + len(piece)) > limit:
             raise BadManifest(f"The file is over {limit / 2**20:g} MB, the most for its kind.")
@@ -73,7 +73,7 @@ def read_text(scan: Scan, file: str, limit: int, on_guess: Callable[[str], None]
 
 def head_lines(scan: Scan, file: str, size: int = 1 << 16) -> list[str]:
     """The lines in a file's first `size` bytes. Raises `BadManifest`."""
-    with closing(pieces(scan, file, size, lambda _: None)) as parts:  # type: ignore[type-var]
+    with closing(text_blocks(scan, file, size, lambda _: None)) as parts:  # type: ignore[type-var]
         lines = _unix(next(parts, "")).split("\n")
         return lines[:-1] if len(lines) > 1 and next(parts, "") else lines
 
@@ -81,7 +81,7 @@ def head_lines(scan: Scan, file: str, size: int = 1 << 16) -> list[str]:
 def line_blocks(scan: Scan, file: str) -> Iterator[pl.DataFrame]:
     """The lines in blocks: `row`, from 1, and `line`. Raises `BadManifest`."""
     row, rest = 1, ""
-    for piece in pieces(scan, file, BLOCK_BYTES, guess_noter(scan, file)):
+    for piece in text_blocks(scan, file, BLOCK_BYTES, guess_reporter(scan, file)):
         text = rest + piece
         # A last carriage return may be half of a pair, so it waits for the next piece.
         cut = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
@@ -119,7 +119,7 @@ def read_pairs(scan: Scan, file: str | None) -> pl.DataFrame:
     return lines.select("row", parts).unnest("line")
 
 
-def guess_noter(scan: Scan, file: str) -> Callable[[str], None]:
+def guess_reporter(scan: Scan, file: str) -> Callable[[str], None]:
     return lambda guess: scan.add_notice(guess_notice(file, guess), topic=guess, file=file)
 
 

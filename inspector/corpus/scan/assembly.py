@@ -12,7 +12,7 @@ from ..context import Scan
 from ..layouts.base import Layout, Rows
 from ..manifests.columns import find_column
 from ..manifests.locating import locate
-from ..manifests.locating.fileset import mapped
+from ..manifests.locating.fileset import map_in_slices
 from ..manifests.tables import known_formats
 from ..naming import composed, folder_of
 from ..reader import AUDIO_DECODER, locator_columns
@@ -22,7 +22,7 @@ from ..table import CLIP_SCHEMA, Corpus, exact_seconds, in_split
 from . import refusal
 from .extras import extra_columns, note_unused
 from .identity import root_of, with_ids, with_splits, with_training_split
-from .leftovers import account
+from .leftovers import account_for_leftovers
 from .measure import ROW_SCHEMA, claimed_lengths, true_lengths
 from .twins import note_twins
 
@@ -36,9 +36,11 @@ def assemble(
     options, of_files = scan.options, layout.decoder == AUDIO_DECODER
     listed_by_manifest = "origin" in found.table.columns
     needed = ROW_SCHEMA if of_files else dict.fromkeys(("path", *_DESCRIBED), pl.String)
-    rows = _with_audio_root(scan, _completed(found.table, needed), layout)
+    rows = _with_audio_root(scan, _with_all_columns(found.table, needed), layout)
     for paths in rows.select("^(?:path|target)$"):
-        scan.folders.update(mapped(paths.drop_nulls(), lambda path: folder_of(path).unique()))
+        scan.folders.update(
+            map_in_slices(paths.drop_nulls(), lambda path: folder_of(path).unique())
+        )
     root = root_of(scan, rows["path"])
     rows = with_splits(scan, with_ids(scan, rows, root))
     stated = (
@@ -47,7 +49,9 @@ def assemble(
         else {"text", *found.column_roles}
     )
     before = set(known_formats(scan)) & scan.used
-    rows = with_training_split(scan, _spelled_alike(account(scan, files, rows, of_files, stated)))
+    rows = with_training_split(
+        scan, _spelled_alike(account_for_leftovers(scan, files, rows, of_files, stated))
+    )
     joined = [
         f
         for file, f in known_formats(scan).items()
@@ -81,7 +85,7 @@ def assemble(
     locators = locator_columns(rows.columns)
     if of_files:
         locators = [name for name in locators if has_audio and rows[name].count()]
-    clips = _completed(rows, schema).select(*schema, *locators)
+    clips = _with_all_columns(rows, schema).select(*schema, *locators)
     if scan.index.is_inside:
         clips = clips.with_columns(at_no_cache=True)
     extras = extra_columns(rows)
@@ -151,7 +155,7 @@ def _spelled_alike(rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
-def _completed(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def _with_all_columns(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """The table with every column of the schema, null where it had none."""
     return rows.with_columns(
         (pl.col(name) if name in rows.columns else pl.lit(None)).cast(kind).alias(name)

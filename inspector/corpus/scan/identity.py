@@ -10,7 +10,7 @@ import polars as pl
 from ...wording import counted
 from ..context import Scan
 from ..manifests.columns import EXTRA
-from ..manifests.locating.fileset import mapped
+from ..manifests.locating.fileset import map_in_slices
 from ..naming import ABSOLUTE, folder_of, read_folders, shared_folder, without_prefix
 from ..splits import SPLIT_STEMS, families, family, splits_in_file_names
 from .measure import written_files
@@ -74,17 +74,17 @@ def with_splits(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     """Fill in the splits that the ids' paths show, and say where they belie a manifest's name."""
     ids = rows["id"]
     shown: pl.Series | None
-    hinted = mapped(ids, lambda id_: id_.str.to_lowercase().str.contains_any(SPLIT_STEMS))
+    hinted = map_in_slices(ids, lambda id_: id_.str.to_lowercase().str.contains_any(SPLIT_STEMS))
     if not hinted.any():
         return rows
-    folders = mapped(ids, lambda id_: folder_of(_file(id_)).cast(pl.Categorical))
+    folders = map_in_slices(ids, lambda id_: folder_of(_file(id_)).cast(pl.Categorical))
     known = folders.unique().cast(pl.String)
     below = known
     if (far := known.str.contains(ABSOLUTE)).any():  # The folders above a corpus say nothing.
         below = known.str.strip_prefix(shared_folder(known.filter(far))).str.strip_prefix("/")
     if (splits := read_folders(below)["split"]).count():
         shown = folders.replace_strict(known, splits, return_dtype=pl.String)
-    elif not hinted.all() or (shown := splits_in_file_names(mapped(ids, _file))) is None:
+    elif not hinted.all() or (shown := splits_in_file_names(map_in_slices(ids, _file))) is None:
         return rows
     if "origin" in rows.columns and rows["split"].count():
         own = rows.get_column("own_split", default=pl.Series([False])).fill_null(False)
@@ -133,7 +133,7 @@ def _without_overlap(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     span = pl.when(pl.col("offset").is_not_null()).then(pl.col("duration").round(3))
     clip = pl.struct("id", pl.col("offset").round(3), span.alias("span"), "at_channels").hash()
     split, origin = pl.col("split"), pl.col("origin")
-    said = _said(rows, "text", "label", "speaker")
+    said = _partly_filled(rows, "text", "label", "speaker")
     rows = rows.with_columns(_clip=clip)
     for role in ("text", "label", "speaker"):
         if not rows[role].count():
@@ -168,7 +168,7 @@ def _without_recordings(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     cut = pl.col("offset").is_not_null()
     whole = ~cut.any().over("origin") & cut.any().over("id") & pl.col("text").is_null()
     rows = rows.with_columns(_whole=whole)
-    said = _said(rows, "label", "speaker", "split")
+    said = _partly_filled(rows, "label", "speaker", "split")
     rows = rows.with_columns(
         column.fill_null(column.filter(pl.col("_whole")).drop_nulls().first().over("id"))
         for column in said
@@ -177,7 +177,7 @@ def _without_recordings(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(~pl.col("_whole")).drop("_whole")
 
 
-def _said(rows: pl.DataFrame, *roles: str) -> list[pl.Expr]:
+def _partly_filled(rows: pl.DataFrame, *roles: str) -> list[pl.Expr]:
     """These columns and the extra ones, where some rows have a value and others lack it."""
     wanted = (column for column in rows if column.name in roles or column.name.startswith(EXTRA))
     return [pl.col(column.name) for column in wanted if 0 < column.count() < len(column)]

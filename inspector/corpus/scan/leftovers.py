@@ -14,7 +14,7 @@ from ...wording import join_with_and
 from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..manifests.columns import is_audio_name
-from ..manifests.locating.fileset import mapped
+from ..manifests.locating.fileset import map_in_slices
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import are_clips, format_of, know_clips, known_formats, tables
 from ..manifests.text import BadManifest, head_lines
@@ -66,7 +66,7 @@ _WHY = {
 }
 
 
-def account(
+def account_for_leftovers(
     scan: Scan, files: Sequence[str], rows: pl.DataFrame, lists_audio: bool, stated: Collection[str]
 ) -> pl.DataFrame:
     """The rows, with the tables beside them joined. All other unused files are reported.
@@ -82,12 +82,12 @@ def account(
     known = pl.Series([*{*files, *scan.used} - set(scan.set_aside)], dtype=pl.String)
     left = scan.names.filter(~pl.col("file").is_in(known.implode()))
     if left.height:
-        used = mapped(listed, lambda path: path.str.strip_prefix(scan.prefix).hash())
+        used = map_in_slices(listed, lambda path: path.str.strip_prefix(scan.prefix).hash())
         left = left.filter(~pl.col("file").hash().is_in(used.implode()))
     is_audio = ends_with(pl.col("file"), AUDIO_EXTENSIONS)
     audio, others = left.filter(is_audio)["file"], left.filter(~is_audio)["file"]
     if lists_audio:
-        _report_unlisted(scan, audio, "Nothing in the corpus lists this file, so it is no clip.")
+        _report_unlisted(scan, audio, "Nothing in the corpus lists this file, so it is not used.")
     else:
         scan.skip("loose audio files", len(audio))
     if len(audio):
@@ -103,7 +103,7 @@ def account(
         texts = tables(scan, lambda file, form: file in unread and _is_table(file, form))
         scan.used -= counted_already
         rows = sidecars.join(scan, rows, texts, stated)
-        _name(scan, rows, suspects.filter(~suspects.is_in(list(scan.used))), texts, stated)
+        _report_unused(scan, rows, suspects.filter(~suspects.is_in(list(scan.used))), texts, stated)
     scan.skip("other files", len(set(others) - scan.used - counted_already))
     return rows
 
@@ -130,7 +130,7 @@ def _is_table(file: str, form: TableFormat) -> bool:
     return alike > max(1, len(form.sample) / 2) or form.key_column is not None
 
 
-def _name(
+def _report_unused(
     scan: Scan, rows: pl.DataFrame, files: pl.Series, texts: list[str], stated: Collection[str]
 ) -> None:
     """Name the tables, lists and archives. That warns only where they could change the data."""
@@ -216,7 +216,7 @@ def _report_twins(scan: Scan, listed: pl.Series) -> None:
     near = near.filter(~path.hash().is_in(listed.hash().implode()))
     near = near.filter(ends_with(path, AUDIO_EXTENSIONS))
     if near.height:
-        stems = mapped(listed, lambda path: stem_of(path).hash()).implode()
+        stems = map_in_slices(listed, lambda path: stem_of(path).hash()).implode()
         twins = near.filter(stem_of(path).hash().is_in(stems))["path"].unique().sort()
         _report_unlisted(scan, twins, "The manifest lists a twin of this file, and not this one.")
 

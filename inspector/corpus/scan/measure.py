@@ -58,11 +58,13 @@ def claimed_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     seconds = pl.col("seconds")
     if not rows["seconds"].count() and not rows["bad_number"].count():
         rows = _drop_unfound(scan, rows)
-    rows = _drop(scan, rows, pl.col("error") == "bad_row", "bad_row", _at(pl.col("error_message")))
+    rows = _drop(
+        scan, rows, pl.col("error") == "bad_row", "bad_row", _with_place(pl.col("error_message"))
+    )
     why = pl.col("bad_number").fill_null(pl.format("its duration is {}, which can't be.", seconds))
     why = why.fill_null("it has no duration, and its audio is not here.")
     valid = ((seconds > 0) & (seconds <= MAX_SECONDS)).fill_null(False)
-    rows = _drop(scan, rows, ~valid, "bad_duration", _at(why))
+    rows = _drop(scan, rows, ~valid, "bad_duration", _with_place(why))
     if rows.height:
         fix = Fix("To check, see and hear the clips, say where the audio is", "audio_root")
         commands = " Its shell commands are never run." * (rows["error"] == "command").any()
@@ -110,7 +112,13 @@ def true_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
         rows = _keep_channels(scan, rows)
     _flag(scan, rows, pl.col("kind").is_not_null(), pl.col("kind"), pl.col("message"))
     _flag(scan, rows, pl.col("warning").is_not_null(), pl.col("warning"), pl.col("warning_message"))
-    _flag(scan, rows, pl.col("bad_number").is_not_null(), "bad_duration", _at(pl.col("bad_number")))
+    _flag(
+        scan,
+        rows,
+        pl.col("bad_number").is_not_null(),
+        "bad_duration",
+        _with_place(pl.col("bad_number")),
+    )
     _compare(scan, rows)
     return rows.with_columns(
         frames="_frames",
@@ -143,7 +151,7 @@ def _problem_path() -> pl.Expr:
     return pl.coalesce("path", written, pl.col("origin").cast(pl.String))
 
 
-def _at(message: pl.Expr | str) -> pl.Expr:
+def _with_place(message: pl.Expr | str) -> pl.Expr:
     """A message about a row, led by the row's place in its manifest."""
     text = pl.lit(message) if isinstance(message, str) else message
     # Where the problem's path is the manifest itself, the message need not name it again.
@@ -182,11 +190,11 @@ def _drop(
 
 def _drop_unfound(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     error = pl.col("error")
-    rows = _drop(scan, rows, error.is_not_null(), error, _at(pl.col("error_message")))
+    rows = _drop(scan, rows, error.is_not_null(), error, _with_place(pl.col("error_message")))
     unnamed = pl.when(pl.col("written").is_null())
     cause = unnamed.then(pl.lit("missing")).otherwise(pl.lit("file_not_found"))
     why = unnamed.then(pl.lit("it names no audio file.")).fill_null("the file was not found.")
-    return _drop(scan, rows, pl.col("path").is_null(), cause, _at(why))
+    return _drop(scan, rows, pl.col("path").is_null(), cause, _with_place(why))
 
 
 def _at_true_rate(rows: pl.DataFrame) -> pl.DataFrame:
@@ -226,9 +234,11 @@ def _cut_segments(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     claimed = (duration * rate).round()
     wrong = offset.is_not_null() & ((offset < 0) | (claimed < 1))
     said = pl.format("its segment starts at {} s and lasts {} s.", offset, duration.round(6))
-    rows = _drop(scan, rows, wrong, "bad_segment", _at(said.fill_null("its offset is negative.")))
+    rows = _drop(
+        scan, rows, wrong, "bad_segment", _with_place(said.fill_null("its offset is negative."))
+    )
     said = pl.format("its segment starts at {} s, but the file ends at {} s.", offset, length)
-    rows = _drop(scan, rows, start >= total, "bad_segment", _at(said))
+    rows = _drop(scan, rows, start >= total, "bad_segment", _with_place(said))
     frames = (
         pl.when(offset.is_null()).then(total).otherwise(pl.min_horizontal(claimed, total - start))
     )
@@ -241,7 +251,13 @@ def _cut_segments(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
         (offset + duration).round(3),
         length,
     )
-    _flag(scan, rows, start + claimed - total > GAP_SECONDS * rate, "segment_past_end", _at(said))
+    _flag(
+        scan,
+        rows,
+        start + claimed - total > GAP_SECONDS * rate,
+        "segment_past_end",
+        _with_place(said),
+    )
     return rows.with_columns(
         _frames=frames.cast(pl.Int64), at_start=pl.when(frames < total).then(start).cast(pl.Int64)
     )
@@ -251,23 +267,23 @@ def _fit_targets(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     """Keep the pairs that can be aligned, cut to the shorter of the two."""
     name = pl.col("written_target")
     said = pl.format("its target {} was not found.", name).fill_null("it names no target.")
-    rows = _drop(scan, rows, pl.col("target").is_null(), "missing_target", _at(said))
+    rows = _drop(scan, rows, pl.col("target").is_null(), "missing_target", _with_place(said))
     rows = rows.hstack(_headers(scan, rows["target"], "targets").select(pl.all().name.prefix("t")))
     said = pl.format("its target {} can't be used. {}", name, "tmessage")
-    rows = _drop(scan, rows, pl.col("t_frames").is_null(), "bad_target", _at(said))
+    rows = _drop(scan, rows, pl.col("t_frames").is_null(), "bad_target", _with_place(said))
     start = pl.col("at_start").fill_null(0)
     left = pl.col("t_frames") - start
     said = pl.format("it is at {} Hz, but its target {} is at {} Hz.", "_rate", name, "t_rate")
-    rows = _drop(scan, rows, pl.col("t_rate") != pl.col("_rate"), "bad_target", _at(said))
+    rows = _drop(scan, rows, pl.col("t_rate") != pl.col("_rate"), "bad_target", _with_place(said))
     said = pl.format("its target {} ends before its segment starts.", name)
-    rows = _drop(scan, rows, left <= 0, "bad_target", _at(said))
+    rows = _drop(scan, rows, left <= 0, "bad_target", _with_place(said))
     gap = (pl.col("t_frames") - pl.col("_whole")).abs() / pl.col("_rate")
     said = pl.format(
         "it and its target {} differ in length by {} s. Both are cut to the shorter.",
         name,
         gap.round(3),
     )
-    _flag(scan, rows, gap > GAP_SECONDS, "target_mismatch", _at(said))
+    _flag(scan, rows, gap > GAP_SECONDS, "target_mismatch", _with_place(said))
     return rows.with_columns(
         _frames=pl.min_horizontal("_frames", left),
         at_start=pl.when(gap > 0).then(start).otherwise("at_start"),
@@ -278,7 +294,7 @@ def _keep_channels(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     kept = pl.col("at_channels").str.split(",")
     highest = kept.cast(pl.List(pl.Int64)).list.max()
     said = pl.format("it asks for channel {}, but the file has {}.", highest + 1, "_channels")
-    rows = _drop(scan, rows, highest >= pl.col("_channels"), "bad_segment", _at(said))
+    rows = _drop(scan, rows, highest >= pl.col("_channels"), "bad_segment", _with_place(said))
     return rows.with_columns(
         _channels=kept.list.len().cast(pl.Int64).fill_null(pl.col("_channels"))
     )
@@ -304,7 +320,7 @@ def _compare(scan: Scan, rows: pl.DataFrame) -> None:
     said = pl.format(
         "it says {} s, but the file holds {} s, which was used.", claimed.round(3), true.round(3)
     )
-    _report(scan, wrong, "duration_mismatch", _at(said), pl.col("id"))
+    _report(scan, wrong, "duration_mismatch", _with_place(said), pl.col("id"))
     scan.note(
         f"{wrong.height:,} of the manifest's {rows.height:,} durations are over {GAP_SECONDS} s "
         "from their files' true lengths, which were used."

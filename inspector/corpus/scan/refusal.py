@@ -10,7 +10,7 @@ import polars as pl
 from ...collate.notices import Fix
 from ...wording import join_with_and
 from ..context import Scan
-from ..manifests.rows import listing
+from ..manifests.rows import describe_columns
 from ..manifests.tables import format_of, tables
 from ..manifests.text import BadManifest, head_lines
 from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError, fix_for, worded
@@ -76,7 +76,7 @@ def no_layout(scan: Scan) -> CorpusError:
     if headed and (form := format_of(scan, headed[0])):
         return CorpusError(
             f"No column of {scan.absolute(headed[0])} holds a path or a duration. "
-            f"{listing(form.columns)}",
+            f"{describe_columns(form.columns)}",
             NAME_PATH_COLUMN,
             columns=form.columns,
         )

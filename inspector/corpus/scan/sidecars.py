@@ -9,7 +9,7 @@ import polars as pl
 from ...wording import counted, join_with_and
 from ..context import Scan
 from ..manifests.columns import EXTRA
-from ..manifests.locating.fileset import holding
+from ..manifests.locating.fileset import paths_holding_ids
 from ..manifests.rows import each_manifest, read_table
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import format_of
@@ -125,7 +125,9 @@ def _pairs(
         for path in (written, stem_of(written)):
             attempt(pl.when(fits).then(last_parts(loosely(path), count)), keys)
     if asked.height and scan.options.column_map.keys() & {"id", "path"}:
-        asked = asked.with_columns(written=holding(asked["written"], clips["_name"].unique()))
+        asked = asked.with_columns(
+            written=paths_holding_ids(asked["written"], clips["_name"].unique())
+        )
         attempt(written, clips.with_columns(key=name))
     pairs = pl.concat(found).unique()
     return pairs.with_columns(_shared=pl.col("_line").is_duplicated())

@@ -8,11 +8,11 @@ import polars as pl
 
 from ...context import Scan
 from ...manifests.locating.folders import Folders
-from ...manifests.text import BadManifest, guess_noter, read_text
+from ...manifests.text import BadManifest, guess_reporter, read_text
 from ...naming import folder_of, read_folders, sample_of, stem_of
 from ...storage.threads import map_files
 from ..base import Layout, Rows
-from ..transcripts import untranscribed
+from ..transcripts import flag_untranscribed
 
 _TRANSCRIPTS = r"[^/]+\.trans\.txt"
 _CLIP = r"(?:^|/)(\d+)-\d+-\d{4}\.\w+$"
@@ -54,7 +54,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
         written=pl.col("key") + ".flac",
         speaker=pl.col("key").str.extract(r"(?:^|/)([^/-]+)-[^/]*$"),
     ).drop("key", "file")
-    return Rows(untranscribed(rows) if transcripts else rows)
+    return Rows(flag_untranscribed(rows) if transcripts else rows)
 
 
 def _lines(scan: Scan, transcripts: list[str]) -> pl.DataFrame:
@@ -62,7 +62,7 @@ def _lines(scan: Scan, transcripts: list[str]) -> pl.DataFrame:
 
     def text_of(file: str) -> str | BadManifest:
         try:
-            return read_text(scan, file, _MAX_BYTES, guess_noter(scan, file))
+            return read_text(scan, file, _MAX_BYTES, guess_reporter(scan, file))
         except BadManifest as error:
             return error
 

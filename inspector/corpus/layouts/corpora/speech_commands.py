@@ -44,7 +44,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
         speaker=file.str.extract(r"([^/]+)_nohash_[^/]*$"),
     )
     if lists := scan.matching(_LISTS):
-        listed = each_manifest(scan, lists, lambda name: _listed(scan, name))
+        listed = each_manifest(scan, lists, lambda name: _read_split_list(scan, name))
         rows = rows.with_columns(key=loosely(file)).rename({"split": "shown"})
         if listed.height:
             listed = listed.with_columns(key=loosely(pl.col("written")))
@@ -54,7 +54,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
     return Rows(rows)
 
 
-def _listed(scan: Scan, file: str) -> pl.DataFrame:
+def _read_split_list(scan: Scan, file: str) -> pl.DataFrame:
     folder, name = posixpath.split(file)
     line = pl.col("line").str.replace_all("\\", "/", literal=True).str.strip_prefix("./")
     return read_lines(scan, file).select(

@@ -15,7 +15,7 @@ from ...decode.series import cases
 from ...decode.series.channels import Choice, choose
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
 from ..base import Layout, Rows
-from ..shards.listing import list_entries, spread
+from ..shards.listing import list_entries, sample_files
 from ..shards.rows import as_rows
 from .files import note_rate
 
@@ -27,7 +27,7 @@ _HEAD_BYTES = 1 << 20
 
 def find_uea(scan: Scan) -> list[str]:
     files = scan.with_suffix(".ts")  # Also the ending of TypeScript, and of MPEG streams.
-    heads = (scan.head(file, _HEAD_BYTES).lower() for file in spread(files))
+    heads = (scan.head(file, _HEAD_BYTES).lower() for file in sample_files(files))
     marked = any(re.search(rb"(?:^|[\r\n])\s*@(?:data|problemname)\b", head) for head in heads)
     return files if marked or scan.options.layout else []
 
@@ -36,7 +36,7 @@ def find_ucr(scan: Scan) -> list[str]:
     files = scan.matching(_UCR)
     if scan.options.layout:
         return files or scan.with_suffix(".tsv", ".txt", ".csv")
-    if scan.audio.height or not any(_looks_like_ucr(scan, file) for file in spread(files)):
+    if scan.audio.height or not any(_looks_like_ucr(scan, file) for file in sample_files(files)):
         return []
     # Some downloads hold each split in several formats.
     return sorted({file.rpartition(".")[0] or file: file for file in reversed(files)}.values())

@@ -12,7 +12,7 @@ from ...context import Scan
 from ...decode.containers import arrow, table_rows
 from ..base import Layout, Rows
 from . import parquet
-from .listing import list_entries, spread
+from .listing import list_entries, sample_files
 from .rows import as_rows
 
 _MAX_STATE_BYTES = 1 << 24  # the names of over 100,000 shards
@@ -25,7 +25,7 @@ def find(scan: Scan) -> list[str]:
     if scan.options.layout or not scan.audio.height:
         return files
     # Beside audio files, it may be only a table about them.
-    schemas = (arrow.read_schema(scan.absolute(file)) for file in spread(files))
+    schemas = (arrow.read_schema(scan.absolute(file)) for file in sample_files(files))
     return files if any(schema and table_rows.audio_columns(schema) for schema in schemas) else []
 
 
@@ -36,7 +36,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
     splits = {
         f"{file.removesuffix('dataset_dict.json')}{name}": name
         for file in scan.matching(r"dataset_dict\.json")
-        for name in _listed(scan, file, "splits")
+        for name in _json_list(scan, file, "splits")
         if isinstance(name, str)
     }
     named = {file: splits.get(posixpath.dirname(file)) for file in files}
@@ -49,7 +49,7 @@ def _without_leftovers(scan: Scan, files: list[str]) -> list[str]:
     saved = {
         posixpath.dirname(file): {
             str(entry.get("filename"))
-            for entry in _listed(scan, file, "_data_files")
+            for entry in _json_list(scan, file, "_data_files")
             if isinstance(entry, dict)
         }
         for file in scan.matching(r"state\.json")
@@ -62,7 +62,7 @@ def _without_leftovers(scan: Scan, files: list[str]) -> list[str]:
     ]
 
 
-def _listed(scan: Scan, file: str, key: str) -> list[Any]:
+def _json_list(scan: Scan, file: str, key: str) -> list[Any]:
     try:
         return list(json.loads(scan.head(file, _MAX_STATE_BYTES))[key])
     except (ValueError, LookupError, TypeError, RecursionError):

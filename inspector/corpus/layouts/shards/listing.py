@@ -32,7 +32,7 @@ _PROGRESS_SECONDS = 0.1  # as often as a progress bar is worth drawing
 _LOOKED_AT = 8  # one damaged shard must not decide what the others are
 
 
-def spread(files: list[str]) -> list[str]:
+def sample_files(files: list[str]) -> list[str]:
     """A few of the files, from all through the list."""
     return files[:: max(1, len(files) // _LOOKED_AT)]
 

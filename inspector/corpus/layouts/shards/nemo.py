@@ -45,10 +45,10 @@ def read(scan: Scan, files: list[str]) -> Rows:
     entries = list_entries(scan, shards, "webdataset", tar.entries, by_hand={})
     is_audio = pl.col("frames").is_not_null()
     members = entries.filter(is_audio).with_row_index("_entry")
-    rows = _matched(scan, _completed(scan, table.rows, manifests), members)
+    rows = _matched(scan, _with_all_columns(scan, table.rows, manifests), members)
     unlisted = members.filter(~pl.col("_entry").is_in(rows["_entry"].implode()))
     if not scan.is_file:
-        message = pl.lit("No manifest lists this member, so it is no clip.")
+        message = pl.lit("No manifest lists this member, so it is not used.")
         path = pl.format("{}#{}", "file", "part")
         scan.add_problems(unlisted.select(path=path, kind=pl.lit("unlisted"), message=message))
     clips = pl.concat([_cut(rows), entries.filter(~is_audio)], how="diagonal_relaxed")
@@ -72,7 +72,7 @@ def _shards(scan: Scan, folder: str) -> list[str]:
     return [path.removeprefix(scan.prefix) for path in paths if "/._" not in path]
 
 
-def _completed(scan: Scan, rows: pl.DataFrame, manifests: list[str]) -> pl.DataFrame:
+def _with_all_columns(scan: Scan, rows: pl.DataFrame, manifests: list[str]) -> pl.DataFrame:
     """The rows with every column that is used below, and once where manifests overlap."""
     kinds = dict.fromkeys((*_DESCRIBED, "error_message", "extra:shard_id"), pl.String())
     wanted = kinds | dict.fromkeys(("offset", "duration", "row"), pl.Float64())

@@ -13,7 +13,7 @@ from ...decode.containers.entry import Entry
 from ...problems import LFS_SIGNATURE
 from ...storage.confine import OUTSIDE_MESSAGE
 from ..base import Layout, Rows
-from .listing import list_entries, spread
+from .listing import list_entries, sample_files
 from .rows import as_rows
 
 _OTHER_DATA = (".csv", ".txt", ".tsv", ".jsonl", ".npy", ".tar")
@@ -28,7 +28,7 @@ def find(scan: Scan) -> list[str]:
     ):
         return files
     # Beside other data, Parquet may be only a table about it.
-    for file in spread(files):
+    for file in sample_files(files):
         if scan.head(file).startswith(LFS_SIGNATURE) and not scan.audio.height:
             return files
         schema = parquet.read_schema(scan.absolute(file))

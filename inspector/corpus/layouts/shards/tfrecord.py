@@ -9,7 +9,7 @@ import polars as pl
 from ...context import Scan
 from ...decode.containers import tfrecord
 from ..base import Layout, Rows
-from .listing import list_entries, spread
+from .listing import list_entries, sample_files
 from .rows import as_rows
 
 _NAME = r"(?:[^/]*\.)?(?:tfrecords?|tfrec|records?)(?:[-.]\d[-\w]*)?(?:\.(?:gz|gzip|zlib|zz))?"
@@ -29,7 +29,7 @@ def find(scan: Scan) -> list[str]:
 
 def find_series(scan: Scan) -> list[str]:
     files = find(scan)
-    marks = (tfrecord.holds_series(scan.absolute(file)) for file in spread(files))
+    marks = (tfrecord.holds_series(scan.absolute(file)) for file in sample_files(files))
     marked = next((mark for mark in marks if mark is not None), False)
     return files if marked or scan.options.layout else []
 

@@ -10,7 +10,7 @@ from ...context import Scan
 from ...decode.containers import tar
 from ...naming import read_names
 from ..base import Layout, Rows
-from .listing import list_entries, spread
+from .listing import list_entries, sample_files
 from .rows import as_rows
 
 _MOST_TWINS = 8  # with more endings than this, the dots are part of the names
@@ -25,7 +25,9 @@ def find(scan: Scan) -> list[str]:
         return []
     wanted = scan.options.column_map.get("path") and not scan.audio.height
     return (
-        files if wanted or any(tar.may_hold_audio(scan.absolute(f)) for f in spread(files)) else []
+        files
+        if wanted or any(tar.may_hold_audio(scan.absolute(f)) for f in sample_files(files))
+        else []
     )
 
 

@@ -14,7 +14,7 @@ from ...decode.audio import AUDIO_EXTENSIONS
 from ...naming import ABSOLUTE, folder_of, stem_of
 from ...storage.confine import OUTSIDE_MESSAGE
 from .crossing import SplitGuard
-from .fileset import holding
+from .fileset import paths_holding_ids
 from .folders import Folders
 from .search import Search
 
@@ -73,7 +73,7 @@ def locate(scan: Scan, rows: pl.DataFrame, homes: Sequence[str] = ()) -> pl.Data
             paths = pl.lit(hits["path"].gather(places))
         rows = rows.with_columns(paths.alias(column))
     if scan.is_file:
-        scan.memo.nearby = [files.paths for files in folders.listed]
+        scan.memo.nearby = [files.paths for files in folders.file_sets]
     return _with_errors(scan, rows)
 
 
@@ -91,7 +91,9 @@ def _by_part_of_name(
     files = pl.concat(folders.tree(tree).paths for tree in trees).unique()
     for hits in found:
         files = files.filter(~files.is_in(hits["path"].implode()))
-    hits = asked.select("place", "written", path=holding(asked["written"], files)).drop_nulls()
+    hits = asked.select(
+        "place", "written", path=paths_holding_ids(asked["written"], files)
+    ).drop_nulls()
     if (hits := guard.allowed(hits, root)).height:
         _, written, path = hits.row(0)
         example = f"{written} is {path.removeprefix(scan.prefix)}"

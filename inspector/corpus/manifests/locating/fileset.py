@@ -22,7 +22,7 @@ def in_slices(column: pl.Series, function: Callable[[pl.Series], pl.Series]) -> 
     return pl.concat([function(column.slice(start, SLICE_ROWS)) for start in starts], rechunk=False)
 
 
-def mapped(column: pl.Series, expression: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
+def map_in_slices(column: pl.Series, expression: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
     """A row-wise expression of a column, computed in slices."""
     return in_slices(column, lambda part: part.to_frame().select(expression(pl.first()))[:, 0])
 
@@ -32,7 +32,7 @@ def name_key(path: pl.Expr) -> pl.Expr:
     return loosely(name_of(path).str.extract(r"^[^.]*", 0)).hash()
 
 
-def holding(ids: pl.Series, paths: pl.Series) -> pl.Series:
+def paths_holding_ids(ids: pl.Series, paths: pl.Series) -> pl.Series:
     """For each id, the path whose name holds it, if no other name holds that id; or else null.
 
     A number must be a whole number of the name: 25119 is in `xc025119.wav`, and 119 is not. A
@@ -66,7 +66,7 @@ class FileSet:
 
     @cached_property
     def name_keys(self) -> pl.Series:
-        return mapped(self.paths, name_key)
+        return map_in_slices(self.paths, name_key)
 
     @cached_property
     def _by_hash(self) -> pl.DataFrame:
@@ -86,7 +86,7 @@ class FileSet:
         folders fit, there is no match.
         """
         path = pl.col("path")
-        namesakes = self.name_keys.is_in(mapped(wanted.drop_nulls(), name_key).implode())
+        namesakes = self.name_keys.is_in(map_in_slices(wanted.drop_nulls(), name_key).implode())
         known = self.paths.filter(namesakes).to_frame().with_columns(key=loosely(key))
         audio = known.filter(ends_with(path, AUDIO_EXTENSIONS))
         options = pl.concat([known, audio.with_columns(key=stem_of(pl.col("key")))])

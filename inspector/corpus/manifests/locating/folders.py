@@ -39,7 +39,7 @@ class Folders:
             self._real = {folder: folder for folder in self._listed}
 
     @property
-    def listed(self) -> list[FileSet]:
+    def file_sets(self) -> list[FileSet]:
         """Every file in those folders."""
         return list(dict.fromkeys(self._listed.values()))
 

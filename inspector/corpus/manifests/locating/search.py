@@ -21,7 +21,7 @@ from ...context import ends_with
 from ...decode.audio import AUDIO_EXTENSIONS
 from ...naming import ABSOLUTE, AUDIO_FOLDERS, folder_of, last_parts, sample_of, stem_of
 from .crossing import SplitGuard
-from .fileset import in_slices, mapped, name_key
+from .fileset import in_slices, map_in_slices, name_key
 from .folders import Folders
 
 MAX_LEVELS_UP = 6  # twice what Kaldi recipes need
@@ -99,11 +99,11 @@ class Search:
             if not hits.height:
                 continue
             if rule not in direct:
-                self._say(rule, hits)
+                self._note_rule(rule, hits)
             found.append(hits.select("place", "path"))
             if hits.height == rows.height:
                 break
-            folders = mapped(rows["written"], lambda path: folder_of(path).hash())
+            folders = map_in_slices(rows["written"], lambda path: folder_of(path).hash())
             rows = rows.filter(~folders.is_in(folders.filter(paths.is_not_null()).implode()))
         return found
 
@@ -133,10 +133,12 @@ class Search:
             if rule not in tried and 2 * self._apply(rule, sample).count() > len(sample):
                 return rule
         trees = self._trees()
-        near = [*self.folders.listed, *map(self.folders.tree, trees)]
+        near = [*self.folders.file_sets, *map(self.folders.tree, trees)]
         if keys := [files.name_keys for files in near if files]:
             # Few of the files may be here, so also try the rows whose names are.
-            likely = written.filter(mapped(written, name_key).is_in(pl.concat(keys).implode()))
+            likely = written.filter(
+                map_in_slices(written, name_key).is_in(pl.concat(keys).implode())
+            )
             sample = pl.concat([sample, sample_of(likely, _SAMPLE)])
         depth = sample.str.count_matches("/").to_numpy().max() + 1
         # Once some files are found, a name alone is too little to go by.
@@ -216,7 +218,7 @@ class Search:
             hits = hits.join(earlier, on="path", how="anti", maintain_order="left")
         return hits
 
-    def _say(self, rule: Lookup, hits: pl.DataFrame) -> None:
+    def _note_rule(self, rule: Lookup, hits: pl.DataFrame) -> None:
         written, path = hits.select("written", "path").row(0)
         above = self._above()
         where = f"in {rule.base.removeprefix(self.scan.prefix) or rule.base}"
