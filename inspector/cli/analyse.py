@@ -3,12 +3,23 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .flags import AsJson, ConfigPath, CorpusPath, MaybeConfig, ScanFlags, with_scan_flags
+from .flags import (
+    AsJson,
+    ConfigPath,
+    CorpusPath,
+    MaybeConfig,
+    Overwrite,
+    ScanFlags,
+    with_scan_flags,
+)
 from .terminal import note, progress_bar, save, say
+
+if TYPE_CHECKING:
+    from ..collate import CollateConfig
 
 WorldSize = Annotated[int, typer.Option(min=1, metavar="N", help="Devices that share the epoch.")]
 
@@ -45,6 +56,7 @@ def scan(
     fail_on_problems: Annotated[
         bool, typer.Option("--fail-on-problems", help="Exit 1 if there is any problem.")
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find a corpus's clips, their true lengths and its problems."""
     from ..corpus import CorpusError
@@ -60,7 +72,8 @@ def scan(
     except CorpusError as error:
         if error.problems.height:  # no usable clip: the problems are the result
             if problems:
-                save({problems: to_csv(error.problems)}, Claim.of_failed_scan(path, error))
+                claim = Claim.of_failed_scan(path, error)
+                save({problems: to_csv(error.problems)}, claim, overwrite, "scan")
             if as_json:
                 _print_json(summaries.failed_scan_json(error))
             else:
@@ -68,7 +81,7 @@ def scan(
         raise
     tables = {clips: corpus.clips.select(CLIP_COLUMNS), problems: corpus.problems}
     if files := {out: to_csv(table) for out, table in tables.items() if out}:
-        save(files, Claim.of(corpus))
+        save(files, Claim.of(corpus), overwrite, "scan")
     if as_json:
         _print_json(summaries.scan_json(corpus))
     else:
@@ -173,11 +186,12 @@ def recommend(
         bool,
         typer.Option("--standardize", help="Measure each feature's mean and variance, to store."),
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Choose a maximum length and a batching, and write a complete config."""
     from .. import plan as planner
     from ..collate import CollateConfig
-    from ..export.places import Claim
+    from ..export.places import Claim, output_maker
     from . import summaries
 
     if preset is not None and preset not in planner.PRESETS:
@@ -201,7 +215,12 @@ def recommend(
         with progress_bar() as progress:
             report = progress and partial(progress, "Measuring the mean and variance")
             chosen = fit_normalization(corpus, chosen, progress=report)
-    save({out: chosen.to_json().encode()}, Claim.of(corpus))
+    is_ours = output_maker(out) == "recommend"
+    in_place = config is not None and config.resolve() == out.resolve()
+    holds_work = bool(chosen.exclude) or (in_place and not is_ours)
+    overwrite |= is_ours or (in_place and base is not None and _keeps_settings(base, chosen))
+    maker = None if holds_work else "recommend"
+    save({out: chosen.to_json().encode()}, Claim.of(corpus), overwrite, maker)
     say(found.headline + "\n")
     for reason in found.reasons:
         say(f"- {reason}")
@@ -209,3 +228,9 @@ def recommend(
     summaries.show_figures(corpus, found.figures)
     summaries.show_offers(found)
     summaries.show_warnings(corpus, planner.plan_epoch(corpus, found.config))
+
+
+def _keeps_settings(old: "CollateConfig", new: "CollateConfig") -> bool:
+    """Whether `new` has every value of `old` that is not a default."""
+    defaults, kept = type(old)().flat(), new.flat()
+    return all(value in (defaults[key], kept[key]) for key, value in old.flat().items())

@@ -21,6 +21,9 @@ ConfigPath = Annotated[Path, typer.Option("--config", metavar="C.json", help="A 
 MaybeConfig = Annotated[
     Path | None, typer.Option("--config", metavar="C.json", help="A collate config.")
 ]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace existing files, whatever they hold.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -32,11 +32,11 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
-def save(files: Mapping[Path, bytes], claim: "Claim") -> None:
-    """Write a command's output files, none of them where the corpus has a claim."""
+def save(files: Mapping[Path, bytes], claim: "Claim", overwrite: bool, maker: str | None) -> None:
+    """Write a command's output files, as `write_files` allows."""
     from ..export.places import write_files
 
-    write_files(files, claim)
+    write_files(files, claim, overwrite=overwrite, maker=maker)
     for path in files:
         note(f"Wrote {path}")
 

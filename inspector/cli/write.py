@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .flags import ConfigPath, CorpusPath, MaybeConfig, ScanFlags, with_scan_flags
+from .flags import ConfigPath, CorpusPath, MaybeConfig, Overwrite, ScanFlags, with_scan_flags
 from .terminal import progress_bar, save, say, warn
-
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that differ.")]
 
 
 @with_scan_flags
@@ -104,6 +102,7 @@ def report(
     config: Annotated[
         Path | None, typer.Option(metavar="C.json", help="By default, the recommended config.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one self-contained HTML page on a corpus and a config."""
     from ..collate import CollateConfig
@@ -112,8 +111,6 @@ def report(
     from ..present.report import report_html
 
     settings = CollateConfig.load(config) if config else None
-    if config and out.exists() and out.samefile(config):
-        raise typer.BadParameter(f"{out} is the config. Name an HTML file.", param_hint="--out")
     corpus = flags.open(path, settings)
     page = report_html(corpus, settings or recommend(corpus).config)
-    save({out: page.encode()}, Claim.of(corpus))
+    save({out: page.encode()}, Claim.of(corpus), overwrite, "report")

@@ -6,7 +6,7 @@ from .problems import CorpusError, CorpusWarning
 from .reader import ClipInfo, ClipReader
 from .resplit import Resplit
 from .scan.opening import open_corpus
-from .storage.index import cache_folder
+from .storage.folders import cache_folder
 from .table import Corpus
 
 __all__ = [

@@ -6,10 +6,8 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..collate.notices import Fix
 from ..corpus import Corpus
-from .errors import ExportError
-from .places import Claim, holds, write_files
+from .places import Claim, write_files
 
 
 @dataclass(frozen=True)
@@ -34,16 +32,7 @@ class Export:
                 would replace a different one unasked (nothing is then written), or a write failed.
         """
         paths = {Path(folder).expanduser() / name: data for name, data in self.files.items()}
-        claim = Claim.of(self.corpus)
-        claim.check(paths)
-        stale = {path: data for path, data in paths.items() if not holds(path, data)}
-        if not overwrite and (taken := [path for path in stale if os.path.lexists(path)]):
-            more = f" and {len(taken) - 1} more" if len(taken) > 1 else ""
-            raise ExportError(
-                f"The export would replace {taken[0]}{more}, with different contents.",
-                Fix("Choose another folder, or allow it", "overwrite"),
-            )
-        write_files(stale, claim)
+        write_files(paths, Claim.of(self.corpus), overwrite=overwrite)
         return list(paths)
 
     def zip(self) -> bytes:

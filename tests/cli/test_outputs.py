@@ -1,11 +1,14 @@
-"""No output replaces a file of the corpus or lands among its files, whichever command writes it."""
+"""No output replaces the user's work or lands in the corpus, whichever command writes it."""
 
 import os
+import stat
 from pathlib import Path
 
 import pytest
 from support.corpora import build
 from support.making import config
+
+from inspector import CollateConfig
 
 WRITERS = [
     "scan {} --clips {}",
@@ -78,13 +81,11 @@ def test_nothing_lands_among_the_files_of_the_corpus(command, writer, corpus, ou
         ("kaldi", "texts/text"),
         ("set", "shortcut"),
         ("train.csv", "train.csv"),
-        ("train.csv", "test.csv"),
-        ("set", "store/test/b.wav"),
     ],
 )
 def test_no_file_of_the_corpus_is_replaced(command, writer, corpus, out):
     before = snapshot()
-    code, _, err = command(writer.format(corpus, out))
+    code, _, err = command(writer.format(corpus, out) + " --overwrite")
     assert (code, "only reads" in err) == (2, True)
     assert snapshot() == before
 
@@ -132,17 +133,80 @@ def test_a_project_folder_takes_outputs_again_and_again(command, line):
     assert [command(line)[0] for _ in range(2)] == [0, 0]
 
 
-@pytest.mark.parametrize("corpus", ["data/train", "data/train/wav.scp"])
-def test_another_splits_transcripts_are_not_replaced(command, tmp_path, corpus):
-    scp = Path("bare/wav.scp").read_text()
-    build(tmp_path, {"data/train/wav.scp": scp, "data/eval92/text": "a one\n"})
-    assert "only reads" in command(f"scan {corpus} --clips data/eval92/text")[2]
-    assert Path("data/eval92/text").read_text() == "a one\n"
+def grow_corpus():
+    build(Path(), {f"set/wavs/{name}.wav": 0.9 for name in "bc"})
+    Path("set/list.csv").write_text("path\nwavs/a.wav\nwavs/b.wav\nwavs/c.wav\nwavs/gone.wav\n")
 
 
-@pytest.mark.parametrize("other", ["test", "testnoisy", "ValUnseen"])
-def test_a_table_in_the_split_next_door_is_not_replaced(command, tmp_path, other):
-    table = "file,label\nb.wav,x\n"
-    build(tmp_path, {"train/a.wav": 1, f"{other}/b.wav": 1, f"{other}/labels.csv": table})
-    assert command(f"scan train --clips {other}/labels.csv")[0] == 2
-    assert (tmp_path / other / "labels.csv").read_text() == table
+@pytest.mark.parametrize("writer", WRITERS[:4])
+@pytest.mark.parametrize("out", ["test.csv", "store/test/b.wav", "texts/text", "c.json"])
+def test_any_other_file_is_replaced_only_on_request(command, writer, out):
+    before = snapshot()
+    code, _, err = command(writer.format("set", out))
+    assert (code, out in err, "--overwrite" in err, snapshot()) == (2, True, True, before)
+    assert command(writer.format("set", out) + " --overwrite")[0] == 0
+    assert snapshot() != before
+
+
+@pytest.mark.parametrize("writer", WRITERS[:4])
+def test_an_earlier_output_is_replaced_until_it_is_edited(command, writer):
+    line, out = writer.format("set --no-cache", "out"), Path("out")
+    out.touch()
+    assert command(line)[0] == 0
+    first = out.read_bytes()
+    out.chmod(0o640)
+    grow_corpus()
+    assert command(line)[0] == 0
+    assert (out.read_bytes() != first, stat.S_IMODE(out.stat().st_mode)) == (True, 0o640)
+    out.write_bytes(edited := out.read_bytes() + b"\n")
+    assert (command(line)[0], out.read_bytes()) == (2, edited)
+
+
+def test_another_commands_output_is_not_replaced(command):
+    assert [command(f"{name} set --out out")[0] for name in ("recommend", "report")] == [0, 2]
+
+
+def test_exclusions_are_work_whoever_wrote_them(command):
+    grow_corpus()
+    CollateConfig(exclude=("wavs/a.wav",)).save("base.json")
+    assert command("recommend set --config base.json --out out.json")[0] == 0
+    assert command("recommend set --config base.json --out base.json")[0] == 0
+    for name in ("out.json", "base.json"):
+        assert command(f"recommend set --out {name}")[0] == 2
+        assert CollateConfig.load(name).exclude == ("wavs/a.wav",)
+
+
+def test_a_config_is_updated_in_place_only_if_its_settings_survive(command):
+    CollateConfig().updated({"features.kind": "mfcc", "batching.batch_size": 7}).save("my.json")
+    assert command("recommend set --config my.json --out my.json --batch-size 9")[0] == 2
+    assert command("recommend set --config my.json --out my.json --batch-size 7")[0] == 0
+    assert command("recommend set --out my.json")[0] == 2
+
+
+def test_replaced_bundles_and_shards_keep_their_permissions(command):
+    grow_corpus()
+    lines = ["export set --config c.json --to torch --out out", "tfrecord set --out out/a"]
+    assert [command(line)[0] for line in lines] == [0, 0]
+    for path in Path("out").glob("*.*"):
+        path.chmod(0o600 if path.is_file() else 0o755)
+    config(batching={"batch_size": 2}).save("c.json")
+    assert command(f"{lines[0]} --overwrite")[0] == 0
+    assert command(f"{lines[1]} --shards 2 --overwrite")[0] == 0
+    assert not [path for path in Path("out").glob("*.*") if path.stat().st_mode & 0o077]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_disk_that_numbers_every_file_0(command, monkeypatch, tmp_path, writer):
+    real = os.stat
+
+    def without_inode(path, **options):
+        status = real(path, **options)
+        if isinstance(path, int) or not os.path.abspath(path).startswith(str(tmp_path)):
+            return status
+        fields, named = status.__reduce__()[1]
+        return os.stat_result((fields[0], 0, *fields[2:]), named)
+
+    monkeypatch.setattr(os, "stat", without_inode)
+    line = writer.format("set", "new/out") + " --config c.json" * writer.startswith("report")
+    assert [command(line)[0] for _ in range(2)] == [0, 0]
+    assert "only reads" in command(writer.format("set", "door/out"))[2]

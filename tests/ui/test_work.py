@@ -7,7 +7,7 @@ from pathlib import Path
 from support import app_corpora, peers
 
 from inspector import CollateConfig
-from inspector.ui.state.store import data_folder
+from inspector.corpus.storage.folders import data_folder
 
 expect = peers.require("playwright.sync_api").expect
 

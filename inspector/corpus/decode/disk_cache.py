@@ -23,7 +23,7 @@ from pathlib import Path
 
 from ...collate.atomic import replacing
 from ..problems import CorpusError, CorpusWarning
-from ..storage.index import cache_folder
+from ..storage.folders import cache_folder
 
 LIMIT_VARIABLE = "PADWISE_UNPACKED_GB"
 DEFAULT_GB = 50
@@ -139,7 +139,7 @@ def _write(
 ) -> None:
     if least > process.credit:
         process.credit = _make_room(path.parent, least)
-    with replacing(path) as draft:
+    with replacing(path, private=True) as draft:
         with draft.open("wb") as file:
             for chunk in content():
                 if len(chunk) > process.credit:

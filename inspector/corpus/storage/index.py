@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import polars as pl
 
 from ...collate.atomic import replacing
 from ..options import Progress
+from .folders import cache_folder, make_existing_private
 from .threads import map_files
 
 Schema = Mapping[str, Any]
@@ -38,17 +38,8 @@ TRANSIENT_KINDS = ("unreadable", "missing")
 MAX_BYTES = 2 << 30
 """The index's limit: the headers of some tens of millions of files."""
 
+_DEAD_DRAFT_SECONDS = 3600  # An entry is written in seconds.
 _CHUNK = 1 << 16  # files that are Python objects at once
-
-
-def cache_folder() -> Path:
-    """Where padwise keeps its own files: `PADWISE_CACHE_DIR`, or the user's cache folder.
-
-    >>> cache_folder().is_absolute()
-    True
-    """
-    chosen = os.environ.get("PADWISE_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("padwise", False)
 
 
 class Index:
@@ -62,6 +53,7 @@ class Index:
         # Nothing is written inside a corpus, even one that holds the cache folder.
         self.is_inside = base.is_relative_to(os.path.realpath(corpus))
         if enabled and not self.is_inside:
+            make_existing_private()
             self.folder = base / "index" / _digest(corpus)
             with suppress(OSError):
                 os.utime(self.folder)  # Its date says when the corpus was last opened.
@@ -198,8 +190,10 @@ class Index:
         buffer = io.BytesIO()
         table.write_parquet(buffer, compression="lz4", statistics=False)
         with suppress(OSError):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(self.folder / _digest(name)) as draft, draft.open("wb") as handle:
+            for folder in (self.folder.parent, self.folder):
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+            entry = self.folder / _digest(name)
+            with replacing(entry, private=True) as draft, draft.open("wb") as handle:
                 handle.write(buffer.getbuffer())
                 handle.write(_seal(buffer.getbuffer(), stamp))
             if not self._pruned:
@@ -210,11 +204,14 @@ class Index:
 def _prune(own: Path) -> None:
     """Remove the entries of the corpora opened longest ago, until the index fits its limit."""
     others, total = [], 0
-    for folder in own.parent.iterdir():
+    for folder in own.parent.glob("[0-9a-f]" * len(own.name)):  # Anything else is the user's.
         with suppress(OSError):  # Another scan may be at work here.
-            size = sum(entry.stat().st_size for entry in folder.iterdir())
+            size = sum(entry.stat().st_size for entry in folder.glob("[!.]*"))
             others.append((folder.stat().st_mtime_ns, size, folder))
             total += size
+            for draft in folder.glob(".*.tmp"):
+                if time.time() - draft.stat().st_mtime > _DEAD_DRAFT_SECONDS:
+                    draft.unlink()
     for _, size, folder in sorted(others):
         if total > MAX_BYTES and folder != own:
             shutil.rmtree(folder, ignore_errors=True)

@@ -38,7 +38,7 @@ def walk(root: str, fence: Fence, progress: Progress, limit: int = MAX_FILES) ->
     """
     listing = Listing()
     # A link to a folder above the root is a loop too, and would bring in the root's neighbours.
-    seen = {_identity(str(above)) for above in Path(os.path.realpath(root)).parents}
+    seen = {identity_of(str(above)) for above in Path(os.path.realpath(root)).parents}
     level, links = [""], deque[str]()
     while level or links:
         folders, level = level or [links.popleft()], []
@@ -103,16 +103,17 @@ def _open(
             raise CorpusError(f"{root} {message}") from None
         own.problems.append((folder[:-1], "unreadable_folder", f"The folder {message}"))
         return path, own, [], []
-    return _identity(path), own, sorted(children), sorted(linked)
+    return identity_of(path), own, sorted(children), sorted(linked)
 
 
-def _identity(folder: str) -> tuple[int, int] | str:
+def identity_of(path: str | Path) -> tuple[int, int] | str:
+    """A value that is equal for all paths to one file or folder."""
     try:
-        status = os.stat(folder)
+        status = os.stat(path)
     except OSError:
-        return folder
+        return str(path)
     # Some network and FUSE disks number every file 0.
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def printable(name: str) -> str:

@@ -16,11 +16,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...collate.atomic import replacing
+from ...collate.atomic import copy_permissions, replacing
 from ...collate.notices import Fix
 from ...corpus import Corpus
 from ..errors import ExportError
-from ..places import Claim, holds
+from ..places import Claim, has_contents
 from .part import Tally
 
 
@@ -33,6 +33,7 @@ class Destination:
         self.reader = prefix.with_name(re.sub(r"^(?=\d)|\W", "_", prefix.name) + "_reader.py")
         self.drafts = prefix.with_name(f".{prefix.name}.padwise")
         self._old: list[Path] = []
+        self._present: list[Path] = []
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -57,9 +58,10 @@ class Destination:
         """The shards that are already done. Raises `ExportError` if others are in the way."""
         pattern = re.compile(re.escape(self._prefix.name) + r"\.tfrecord-\d{5}-of-\d{5}")
         present = sorted(p for p in self._prefix.parent.iterdir() if pattern.fullmatch(p.name))
+        self._present = present
         ours = {path: tally for path in present if (tally := self._receipt(path, path))}
         self._old = [path for path in present if path not in ours]
-        if os.path.lexists(self.reader) and not holds(self.reader, reader):
+        if os.path.lexists(self.reader) and not has_contents(self.reader, reader):
             self._old.append(self.reader)
         claim.check(self._old)
         if self._old and not overwrite:
@@ -69,6 +71,9 @@ class Destination:
                 "since.",
                 Fix("Choose another prefix, or replace what is there", "overwrite"),
             )
+        if any(path.is_file() and not path.stat().st_mode & 0o004 for path in present):
+            with suppress(OSError):  # The drafts of private shards are private too.
+                self.drafts.chmod(0o700)
         self._remove("*.draft")  # of a run that was killed
         self._remove("*.shard", but_ours=True)
         for shard in self.shards:
@@ -92,10 +97,11 @@ class Destination:
                     os.unlink(draft)
                 whole.flush()
                 os.fsync(whole.fileno())
+        if self._present:  # A set of another size has other names.
+            copy_permissions(shard if shard.exists() else self._present[0], Path(first))
         with replacing(self._job_file(shard, "json")) as receipt:
             receipt.write_text(json.dumps({"stamp": _stamp(Path(first)), "tally": asdict(tally)}))
-        waiting = self._job_file(shard, "shard")
-        os.replace(first, waiting)
+        os.replace(first, waiting := self._job_file(shard, "shard"))
         if not self._old and tally.records:
             waiting.replace(shard)
 
@@ -103,6 +109,7 @@ class Destination:
         """Put the whole new set in the place of the old one. Only renames and removals are left."""
         draft = self.drafts / "reader.draft"
         draft.write_bytes(reader)
+        copy_permissions(self.reader, draft)
         # Old files go first: left among new ones, they would make a stopped run look complete.
         for path in reversed(self._old):
             path.unlink()

@@ -15,7 +15,8 @@ from typing import Any
 from ...collate import CollateConfig
 from ...corpus import Resplit, ScanOptions, cache_folder
 from ...corpus.options import OF_THIS_MACHINE
-from .store import Store, data_folder, name_for
+from ...corpus.storage.folders import data_folder, name_for
+from .store import Store
 from .work import Loaded, ScanRequest, Settings, Work
 
 DAMAGED = (TypeError, LookupError, ValueError, AttributeError, RecursionError)

@@ -1,7 +1,6 @@
 """Small JSON files in the user's data folder."""
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -9,34 +8,11 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from ...collate.atomic import replacing
-from ...corpus import cache_folder
+from ...corpus.storage.folders import make_existing_private
 
 _NAME = re.compile(r"([a-z]+/)?[0-9a-z]{1,32}")
 _MOST_TABS = 1000  # a judgement: years of tabs. A corpus's own file is never removed.
-
-
-def data_folder() -> Path:
-    """`PADWISE_DATA_DIR`, or the user's data folder.
-
-    Whoever moves only the cache is keeping a run apart from the others, so each such cache has a
-    data folder of its own. It lies outside the cache, which may be emptied at any time.
-    """
-    if chosen := os.environ.get("PADWISE_DATA_DIR"):
-        return Path(chosen).expanduser()
-    usual = platformdirs.user_data_path("padwise", False)
-    if os.environ.get("PADWISE_CACHE_DIR"):
-        return usual / "by-cache" / name_for(str(cache_folder()))
-    return usual
-
-
-def name_for(path: str) -> str:
-    """A file name that stands for a path."""
-    with contextlib.suppress(ValueError):  # what was typed may be no path at all
-        path = os.path.realpath(path)
-    return hashlib.blake2b(path.encode(errors="backslashreplace"), digest_size=16).hexdigest()
 
 
 class Store:
@@ -46,6 +22,8 @@ class Store:
         self._folder = folder
         self._memory: dict[str, str] = {}
         self._lock = threading.Lock()
+        if folder is not None:
+            make_existing_private()
 
     @property
     def lasts(self) -> bool:
@@ -84,8 +62,8 @@ class Store:
             return False
         path = self._folder / f"{name}.json"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with replacing(path, private=True) as draft:
                 draft.write_text(text, "ascii")
         except OSError:
             return False
