@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 import streamlit as st
 
 from ..corpus import Corpus, CorpusError, open_corpus
+from ..corpus.memory import recall
 from ..corpus.options import Progress
 from ..corpus.splits import purpose
 from .sidebar import scan_options
@@ -55,7 +56,7 @@ def corpus(session: Session) -> Corpus | None:
     split = session.split
     if split is None:
         return whole
-    return session.memo("split", (whole, split), lambda: whole.select(split))
+    return recall(session, "split", lambda: whole.select(split), (whole, split))
 
 
 def _usual_split(whole: Corpus) -> str | None:

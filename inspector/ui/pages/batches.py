@@ -3,6 +3,7 @@
 import numpy as np
 import streamlit as st
 
+from ...corpus.memory import recall
 from ...plan import Plan
 from ...present import pictures
 from ...present.batch import BatchView, batch_view, row_sound
@@ -29,7 +30,7 @@ class BatchMarks(Position):
 def show(scene: Scene) -> None:
     session, corpus = scene.session, scene.corpus
     with text.failing_as("These settings give no batches on this corpus"):
-        plan = scene.awaited_plan()
+        plan = waiting.awaited_plan(scene)
     if plan is None:
         return
     marks = session.marks_of(BatchMarks)
@@ -127,7 +128,7 @@ def _picture(scene: Scene, view: BatchView, marks: BatchMarks, names: list[str])
     def pick(row: int) -> None:
         marks.place = row
 
-    url, areas = scene.session.memo("batch picture", (view, rows), draw)
+    url, areas = recall(scene.session, "batch picture", draw, (view, rows))
     data = {"url": url, "alt": "The batch's rows and padding", "chosen": marks.place}
     data["areas"] = [area._asdict() | {"name": f"Row {names[area.row]}"} for area in areas]
     mount(scene.session, "rows", "batch_rows", data, {"row": pick})

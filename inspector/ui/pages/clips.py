@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from ...corpus import Corpus
+from ...corpus.memory import recall
 from ...present.csv_export import CLIP_COLUMNS, to_csv
 from ...present.filters import DETAIL, Found, Treated, find, title_of
 from ...present.groups import group_columns
@@ -67,7 +68,7 @@ def _found(scene: Scene, marks: ClipMarks) -> Found:
         marks.reviewed = None
     asked = (marks.wanted, marks.sort, marks.descending)
     key = (scene.corpus, _follows_config(marks) and config, asked)
-    return scene.session.memo("found", key, lambda: find(scene.corpus, config, *asked))
+    return recall(scene.session, "found", lambda: find(scene.corpus, config, *asked), key)
 
 
 def _search(scene: Scene, marks: ClipMarks) -> None:
@@ -153,7 +154,7 @@ def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
     }
     if found.details is not None:
         cells[Column(DETAIL, "Finding")] = found.details[page].to_list()
-    for name in scene.session.memo("clip columns", corpus, lambda: _telling(corpus)):
+    for name in recall(corpus, "clip columns", lambda: _telling(corpus)):
         column = Column(
             name, title_of(name), "number" if clips[name].dtype.is_numeric() else "text"
         )

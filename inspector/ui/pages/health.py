@@ -8,6 +8,7 @@ import streamlit as st
 from ...collate.arrays import Ints
 from ...corpus.health.findings import Finding
 from ...corpus.health.groups import ABOUT_GROUPS
+from ...corpus.memory import recall
 from ...present.filters import Flagged, Treated
 from ...present.summary import checklist, findings_of, problem_counts
 from ...training.schedule import exclusions
@@ -99,7 +100,7 @@ def _buttons(scene: Scene, finding: Finding, found: list[Finding]) -> None:
     """Include never takes the place of Exclude, where a double click would press both."""
     session, corpus, kind = scene.session, scene.corpus, finding.kind
     held = session.work.settings.findings
-    rows = session.memo(f"unwanted {kind}", finding, lambda: unwanted(corpus, finding))
+    rows = recall(session, f"unwanted {kind}", lambda: unwanted(corpus, finding), finding)
     others = [each for each in found if each.kind in held - {kind}]
 
     def own_rows() -> Ints:

@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from ...collate import CollateError
+from ...corpus.memory import recall
 from ...present.filters import Between
 from ...present.summary import batching_words, corpus_facts, groupings, problem_counts
 from ...wording import counted, percent
@@ -13,7 +14,7 @@ from .. import navigation
 from ..server.startup import samples
 from ..state.scene import Scene
 from ..state.session import Marks
-from ..widgets import charts, recommending, text
+from ..widgets import charts, recommending, text, waiting
 from ..widgets.binding import bound, in_a_row, remembered
 from ..widgets.common import ESTIMATED
 
@@ -28,7 +29,7 @@ class OverviewMarks(Marks):
 
 
 def show(scene: Scene) -> None:
-    session, corpus, units, lengths = scene.session, scene.corpus, scene.units, scene.lengths
+    corpus, units, lengths = scene.corpus, scene.units, scene.lengths
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         _headline(scene)
         recommending.button(scene)
@@ -44,7 +45,7 @@ def show(scene: Scene) -> None:
     left, middle, right = st.columns([5, 3, 5], gap="medium")
     with left:
         text.section("Corpus")
-        text.facts(session.memo("facts", corpus, lambda: corpus_facts(corpus)))
+        text.facts(recall(corpus, "facts", lambda: corpus_facts(corpus)))
     with middle:
         text.section("Percentiles")
         text.facts({f"p{mark}": units.length(at) for mark, at in lengths.percentiles.items()})
@@ -53,7 +54,7 @@ def show(scene: Scene) -> None:
         has_audio = corpus.clips["has_audio"].any()
         whole = corpus.whole()
         if count := whole.problems.height:
-            kinds = session.memo("problem_counts", whole, lambda: problem_counts(whole))
+            kinds = recall(whole, "problem_counts", lambda: problem_counts(whole))
             elsewhere = count - corpus.problems.height
             where = f" Other splits have {elsewhere:,} of them." if elsewhere else ""
             text.notice(f"{counted(count, 'problem')}: {kinds}.{where}", "warning")
@@ -77,7 +78,7 @@ def _headline(scene: Scene) -> None:
     if lengths.shortest == lengths.longest:
         spread = f"Every clip is {units.length(lengths.longest)} long"
     try:
-        figures = scene.figures()
+        figures = waiting.figures_or_estimate(scene)
     except CollateError as error:
         text.headline(spread, f"{detail}. The config doesn't fit it: {error}")
         return
@@ -94,7 +95,7 @@ def _headline(scene: Scene) -> None:
 def _histogram(scene: Scene) -> None:
     session, corpus, units = scene.session, scene.corpus, scene.units
     whole, marks = corpus.whole(), session.marks_of(OverviewMarks)
-    groups = session.memo("groupings", whole, lambda: groupings(whole))
+    groups = recall(whole, "groupings", lambda: groupings(whole))
     with st.container(horizontal=True, vertical_alignment="center"):
         text.section("Lengths", "Drag across the bars to pick out clips.")
         by = None
@@ -112,7 +113,7 @@ def _histogram(scene: Scene) -> None:
         log_y = st.toggle("Log count", **remembered(session, marks, "log_y"))
     by = None if by == _UNGROUPED else by
     drawn = replace(scene, corpus=whole) if by == "split" else scene
-    bars = session.memo("bars", (drawn.corpus, by, log_x), lambda: drawn.lengths.bars(log_x, by))
+    bars = recall(session, "bars", lambda: drawn.lengths.bars(log_x, by), (drawn.corpus, by, log_x))
     event = st.vega_lite_chart(
         spec=charts.histogram(bars, units, log_x=log_x, log_y=log_y, by=by),
         key=f"histogram_{corpus.fingerprint}_{by}_{log_x}_{log_y}",

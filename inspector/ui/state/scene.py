@@ -5,11 +5,11 @@ from functools import cached_property
 
 from ...collate import CollateConfig, CollateError
 from ...corpus import Corpus
-from ...plan import Figures, Plan, estimate, plan_epoch
+from ...corpus.memory import recall
+from ...plan import Plan, plan_epoch
 from ...plan.epoch import sample_of
 from ...present.lengths import LengthSummary
 from ...present.units import Units
-from ..widgets import waiting
 from .jobs import Job
 from .session import Session
 
@@ -38,12 +38,14 @@ class Scene:
     @property
     def lengths(self) -> LengthSummary:
         name = "lengths" if self.corpus.split_chosen else "lengths of every split"
-        return self.session.memo(name, self.corpus, lambda: LengthSummary(self.corpus))
+        return recall(self.session, name, lambda: LengthSummary(self.corpus), self.corpus)
 
     @property
     def trimmed_lengths(self) -> LengthSummary:
         """The lengths that the limits apply to."""
         corpus, audio = self.corpus, self.config.audio
+        if not audio.trim_db:
+            return self.lengths
 
         def trimmed() -> LengthSummary:
             try:
@@ -51,36 +53,19 @@ class Scene:
             except CollateError:  # the page explains it
                 return self.lengths
 
-        return (
-            self.session.memo("trimmed", (corpus, audio), trimmed)
-            if audio.trim_db
-            else self.lengths
-        )
+        return recall(self.session, "trimmed", trimmed, (corpus, audio))
 
     def plan(self) -> Plan | None:
         """The exact plan, or None while a large corpus's is being made. Raises `CollateError`."""
         if not self.is_large:
-            return self.session.memo("plan", self.key, self._planned)
-        job = self._planning()
+            return recall(self.session, "plan", self._make_plan, self.key)
+        job = self.planning_job()
         return job.result() if job.done else None
 
-    def awaited_plan(self) -> Plan | None:
-        """As `plan`, with a progress bar in its place."""
-        return self.plan() or waiting.outcome(self.session, "plan", "Planning the epoch")
+    def planning_job(self) -> Job[Plan]:
+        return self.session.job("plan", self.key, lambda _: self._make_plan(), delay=SETTLE_SECONDS)
 
-    def figures(self) -> Figures:
-        """Exact if the plan is there. Else an estimate, and the page reruns when it is."""
-        if plan := self.plan():
-            return plan.figures
-        if self._planning().cancelled:  # on a page that waited for it
-            self.session.jobs.forget("plan")
-        waiting.rerun_after(self._planning())
-        return self.session.memo("estimate", self.key, lambda: estimate(*self.key))
-
-    def _planning(self) -> Job[Plan]:
-        return self.session.job("plan", self.key, lambda _: self._planned(), delay=SETTLE_SECONDS)
-
-    def _planned(self) -> Plan:
+    def _make_plan(self) -> Plan:
         plan = plan_epoch(*self.key)
         _ = plan.figures  # worked out here, off the page's thread
         return plan

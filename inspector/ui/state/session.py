@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ...collate import CollateConfig, CollateError
 from ...corpus import Corpus, CorpusError, Resplit
+from ...corpus.memory import forget
 from ...corpus.options import Progress
 from ...plan import starting_config, with_evaluation
 from ..server.startup import Startup, samples
@@ -45,7 +46,6 @@ class Session:
         self.to_continue: str | None = None
         """The last corpus, to offer in a tab that was opened without one."""
         self._edited: dict[str, Work] = {}
-        self._memos: dict[str, tuple[object, Any]] = {}
         self._kept_tab: object = None
         if token and (tab := self.saved.tab(token)):
             self.token, self.source, self._edited = token, tab.source, tab.edited
@@ -194,7 +194,7 @@ class Session:
 
     def rescan(self) -> None:
         self.jobs.clear()
-        self._memos.clear()
+        forget(self)
         self._marks = MarkSet(self._marks.data())
 
     def opened(self, scanned: Corpus) -> Corpus:
@@ -248,15 +248,8 @@ class Session:
     def marks_of(self, kind: type[M]) -> M:
         return self._marks.of(kind)
 
-    def memo(self, name: str, key: object, work: Callable[[], T]) -> T:
-        """The result of `work`, kept until `key` changes. One value a name, so memory is flat."""
-        known = self._memos.get(name)
-        if known is None or known[0] != key:
-            known = self._memos[name] = (key, work())
-        return known[1]
-
     def job(
         self, name: str, key: object, work: Callable[[Progress], T], *, delay: float = 0
     ) -> Job[T]:
-        """Like `memo`, in the background. A new key cancels the work for the old one."""
+        """Start `work` in the background, once for each key. A new key cancels the old work."""
         return self.jobs.start(name, key, work, delay)

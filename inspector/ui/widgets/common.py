@@ -28,7 +28,7 @@ def figures_under(scene: Scene, headline: Callable[[Figures | None], None]) -> F
     """A page's top: its headline, and then the config's figures or why it can't be used."""
     figures, trouble = None, Exception()
     try:
-        figures = scene.figures()
+        figures = waiting.figures_or_estimate(scene)
     except CollateError as error:
         trouble = error
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):

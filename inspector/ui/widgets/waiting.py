@@ -5,8 +5,11 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from ...corpus.memory import recall
 from ...corpus.options import Progress
+from ...plan import Figures, Plan, estimate
 from ..state.jobs import Job
+from ..state.scene import Scene
 from ..state.session import Session
 from . import text
 
@@ -32,6 +35,21 @@ def outcome(session: Session, name: str, title: str) -> Any:
         return job.result()
     unfinished(session, name, title)
     return None
+
+
+def awaited_plan(scene: Scene) -> Plan | None:
+    """The exact plan, or None and a progress bar while it is made. Raises `CollateError`."""
+    return scene.plan() or outcome(scene.session, "plan", "Planning the epoch")
+
+
+def figures_or_estimate(scene: Scene) -> Figures:
+    """Exact if the plan is there. Else an estimate, and the page reruns when it is."""
+    if plan := scene.plan():
+        return plan.figures
+    if scene.planning_job().cancelled:  # on a page that waited for it
+        scene.session.jobs.forget("plan")
+    rerun_after(scene.planning_job())
+    return recall(scene.session, "estimate", lambda: estimate(*scene.key), scene.key)
 
 
 def unfinished(session: Session, name: str, title: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from ....collate.notices import NoticeError
+from ....corpus.memory import recall
 from ....present.units import size
 from ....wording import counted, percent
 from ...state.jobs import WRITING
@@ -142,5 +143,5 @@ def _outcome(session: Session) -> None:
         for notice in report.notices:
             text.notice(notice.worded(text.as_control), "warning")
         text.section(report.reader.name, "It lies beside the shards, and needs only TensorFlow.")
-        reader = session.memo("reader", report, lambda: report.reader.read_text("utf-8"))
+        reader = recall(session, "reader", lambda: report.reader.read_text("utf-8"), report)
         text.code(reader, "python")

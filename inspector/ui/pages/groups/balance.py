@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ....corpus.memory import recall
 from ....present.filters import OneOf
 from ....present.groups import class_balance
 from ....wording import counted, percent
@@ -22,7 +23,7 @@ class BalanceMarks(Paging):
 def show(scene: Scene) -> None:
     session, corpus = scene.session, scene.corpus
     marks, splits = session.marks_of(BalanceMarks), corpus.splits[:_MOST_SPLITS]
-    counts = session.memo("balance", corpus, lambda: class_balance(corpus, splits))
+    counts = recall(session, "balance", lambda: class_balance(corpus, splits), corpus)
     sizes = counts["clips"].to_numpy()
     fewest, most = int(sizes.min()), int(sizes.max())
     verdict = f"Each label has {counted(most, 'clip')}"

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
+from ....corpus.memory import recall
 from ....present.filters import find, title_of
 from ....present.groups import Groups, group_columns
 from ....wording import counted, percent
@@ -29,7 +30,7 @@ def show(scene: Scene) -> None:
     session, corpus = scene.session, scene.corpus
     marks, names = session.marks_of(GroupMarks), group_columns(corpus)
     by = marks.by if marks.by in names else names[0]
-    groups = session.memo("side by side", (corpus, by), lambda: Groups(corpus, by))
+    groups = recall(session, "side by side", lambda: Groups(corpus, by), (corpus, by))
 
     def choose(name: str) -> None:
         marks.by, marks.place = name, 0
@@ -81,7 +82,7 @@ def _with_matches(scene: Scene, groups: Groups) -> pl.DataFrame:
     wanted = scene.session.marks_of(ClipMarks).wanted
     if not wanted.conditions and not wanted.words.strip():
         return groups.table
-    found = scene.session.memo("matches", (scene.key, wanted), lambda: find(*scene.key, wanted))
+    found = recall(scene.session, "matches", lambda: find(*scene.key, wanted), (scene.key, wanted))
     return groups.table.with_columns(matching=groups.counting(found.rows))
 
 

@@ -6,6 +6,7 @@ import polars as pl
 import streamlit as st
 
 from ....corpus import Corpus, CorpusError
+from ....corpus.memory import recall
 from ....present.groups import group_columns
 from ....wording import counted, percent
 from ...state.scene import Scene
@@ -78,7 +79,7 @@ def _held_out(scene: Scene, marks: SplitMarks) -> None:
     def values() -> list[str]:
         return scene.corpus.clips[marks.by].drop_nulls().unique().sort().cast(pl.String).to_list()
 
-    known = scene.session.memo("held out", (scene.corpus, marks.by), values)
+    known = recall(scene.session, "held out", values, (scene.corpus, marks.by))
     offered = dict.fromkeys([*known[:_MOST_OFFERED], *marks.held_out])
     st.multiselect(
         "Or test on exactly these",

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from ....collate.features import extractor_for
+from ....corpus.memory import recall
 from ....plan import Plan, infinite_ctc, who_pays
 from ....present.filters import Picked, Treated
 from ....present.summary import groupings
@@ -32,7 +33,7 @@ def show(scene: Scene) -> None:
         _who_pays(scene)
     if (box := folded("Hear what is cut", "hear", "hearing")).open:
         with box, text.guarded():
-            if plan := scene.awaited_plan():
+            if plan := waiting.awaited_plan(scene):
                 _hear(scene, plan)
     has_text = scene.corpus.has("text")
     if has_text and (box := folded("CTC check", "ctc", "rule")).open:
@@ -60,7 +61,7 @@ def _who_pays(scene: Scene) -> None:
             label_visibility="collapsed",
             **in_a_row(groups, remembered(session, marks, "pays_by")),
         )
-    table = session.memo("who_pays", (scene.key, by), lambda: who_pays(corpus, plan, by))
+    table = recall(session, "who_pays", lambda: who_pays(corpus, plan, by), (scene.key, by))
     rows = [
         [
             row["group"] + (" ⚠" if row["unfair"] else ""),
@@ -77,7 +78,7 @@ def _who_pays(scene: Scene) -> None:
 
 def _hear(scene: Scene, plan: Plan) -> None:
     corpus, units = scene.corpus, scene.units
-    rows = scene.session.memo("losers", scene.key, lambda: losers(plan))
+    rows = recall(scene.session, "losers", lambda: losers(plan), scene.key)
     if not len(rows):
         text.plain("Nothing is cropped or dropped. Set a maximum length to hear what it cuts.")
         return

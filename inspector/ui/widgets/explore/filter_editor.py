@@ -8,6 +8,7 @@ import polars as pl
 import streamlit as st
 
 from ....corpus import Corpus, CorpusError
+from ....corpus.memory import recall
 from ....present.filters import NONE, Between, Condition, Filter, Flagged, OneOf, Treated, title_of
 from ....present.groups import group_columns, is_ranged
 from ....present.summary import findings_of
@@ -83,7 +84,7 @@ def _values(scene: Scene, whole: Corpus, name: str, now: Condition | None, put: 
         chosen = tuple(None if value == NONE else value for value in values)
         put(OneOf(column=name, values=chosen) if chosen else None)
 
-    values = scene.session.memo("filter values", (whole, name), commonest)
+    values = recall(scene.session, "filter values", commonest, (whole, name))
     chosen = [NONE if each is None else each for each in getattr(now, "values", ())]
     offered = dict.fromkeys([*values[:_MOST_OFFERED], *chosen])
     is_long = len(values) > _MOST_OFFERED

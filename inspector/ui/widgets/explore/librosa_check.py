@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from ....corpus.memory import recall
 from ....present.clip import stretch_of
 from ...state.scene import Scene
 from .. import text, waiting
@@ -16,7 +17,7 @@ def librosa_check(scene: Scene, index: int) -> None:
     if not (box := folded("Are these features right?", "librosa")).open:
         return
     with box, text.guarded():
-        asked = session.memo("librosa asked", key, list[bool])
+        asked = recall(session, "librosa asked", list[bool], key)
         if st.button("Check against librosa"):
             asked.append(True)
         if not asked:

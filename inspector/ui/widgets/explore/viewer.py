@@ -13,6 +13,7 @@ from ....collate import CollateError
 from ....collate.batching.schedule import Schedule
 from ....corpus import CorpusError
 from ....corpus.layouts.series.files import channel_names
+from ....corpus.memory import recall
 from ....present.clip import Stretch, stretch_of, widest_stretch
 from ....present.envelope import whole_envelope
 from ....present.sound import wav
@@ -63,7 +64,7 @@ def list_viewer(
     with below:
         schedule = None if shown.treatment else _schedule(scene)
         clip, focus = _described(scene, shown, schedule)
-        view = session.memo(f"{key} view", clip["subject"], _View)
+        view = recall(session, f"{key} view", _View, clip["subject"])
         if corpus.clips["has_audio"][shown.index]:
             with text.guarded():  # a clip that can't be read must not end the stepping
                 clip |= _signal(scene, shown.index, f"{key} {place % 3}", focus, view)
@@ -175,12 +176,13 @@ def _signal(scene: Scene, index: int, slot: str, focus: float, view: _View) -> d
             if samples is not None
         }
 
-    stretch, drawn = session.memo(f"{slot} stretch", wanted, load)
+    stretch, drawn = recall(session, f"{slot} stretch", load, wanted)
     zoom = view.zoom
-    zoomed = zoom and session.memo(
+    zoomed = zoom and recall(
+        session,
         "viewer zoom",
-        (wanted, zoom),
         lambda: _drawn(scene, index, stretch.between(*zoom)) | {"asked": zoom},
+        (wanted, zoom),
     )
     return {
         "stretch": drawn,
