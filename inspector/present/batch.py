@@ -25,7 +25,7 @@ from .units import Units, size
 
 MOST_VALUES = 24_000_000
 """The most samples or feature cells that a preview builds: about 100 MB."""
-_MOST_ROWS = 1024  # a judgement: decoding more takes longer than anyone would wait for a preview
+_MOST_ROWS = 1024  # decoding more takes longer than anyone would wait for a preview
 _MOST_TRACES = 6  # channels side by side; with more, each panel would be under 150 pixels wide
 
 

@@ -10,7 +10,6 @@ from ..corpus import Corpus
 from ..corpus.health.groups.characters import character_counts
 from .filters import NONE, TEXT_LENGTH, Between, Condition, OneOf, column
 
-# All are judgements of what can be taken in at a glance.
 _MOST_NUMBERS = 30  # distinct values of a numeric column; with more, it is cut into ranges
 _RANGES = 10
 _BINS = 40

@@ -17,7 +17,7 @@ from .units import Units
 
 MOST_GROUPS = len(GROUPS) - 1
 """Each has a colour, and the last colour is for all the others."""
-_MOST_BINS = 60  # a judgement: bars stay wide enough to hover over in a 1024-pixel window
+_MOST_BINS = 60  # bars stay wide enough to hover over in a 1024-pixel window
 _LONG_TAIL = 12  # longest ÷ p95, beyond which 95% of the clips would share five of the 60 bars
 
 

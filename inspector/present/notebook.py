@@ -13,7 +13,7 @@ from .lengths import LengthSummary
 from .pictures import Picture
 from .units import Units
 
-_MOST_ROWS = 64  # a judgement: more would make the picture taller than a screen
+_MOST_ROWS = 64  # more would make the picture taller than a screen
 
 
 def plot_lengths(

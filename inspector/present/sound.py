@@ -9,7 +9,7 @@ from ..collate.arrays import Samples
 from .envelope import finite
 
 LONGEST_SECONDS = 60
-"""A judgement: longer than nearly any training clip, and at most 6 MB to send at 48 kHz."""
+"""Longer than nearly any training clip, and at most 6 MB to send at 48 kHz."""
 _PLAYABLE_RATES = (3000, 192_000)  # Chromium plays nothing slower; faster is never needed
 
 

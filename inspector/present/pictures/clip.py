@@ -15,7 +15,6 @@ from ..palette import TRACE
 from .canvas import Picture, data_url
 
 MOST_CHANNELS = 32
-"""A judgement: so many lanes fill two windows."""
 _MARGIN = 0.08  # of a trace's range, left free above and below it
 _ROUND_HERTZ = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 3, 4, 5, 6, 8]).ravel()
 

@@ -20,7 +20,6 @@ from ..pictures.canvas import data_url
 from ..summary import ProblemGroup, corpus_facts, problem_groups
 from ..units import Units, size
 
-# Both are judgements, which keep the page short enough to read.
 _EXAMPLES = 20  # of each kind of problem
 _MOST_LISTED = 12  # entries of a list in the config; a longer one is counted
 

@@ -21,7 +21,7 @@ from ..widgets.explore.librosa_check import librosa_check
 from ..widgets.explore.table import Column, table
 from ..widgets.explore.viewer import Shown, awaited_schedule, list_viewer
 
-PAGE_ROWS = 50  # a judgement: a few screens
+PAGE_ROWS = 50
 
 
 def show(scene: Scene) -> None:

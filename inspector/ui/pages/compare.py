@@ -29,7 +29,7 @@ _TERMS = {
     "linear": "Linear work",
     "attention": "Attention work",
 }
-# A judgement: in so few batches the same clips meet whatever is done, and an epoch takes seconds.
+# In so few batches the same clips meet whatever is done, and an epoch takes seconds.
 _FEW_STEPS, _FEW_CLIPS = 30, 2000
 
 

@@ -8,7 +8,7 @@ from ...corpus import CorpusError
 from ...corpus.decode.audio import AUDIO_EXTENSIONS
 from ...corpus.storage.confine import Fence
 
-MOST_ENTRIES = 20_000  # a judgement, so that browsing into a folder of clips stays quick
+MOST_ENTRIES = 20_000  # so that browsing into a folder of clips stays quick
 _MANIFESTS = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".txt", ".scp", ".parquet", ".tar")
 
 

@@ -21,7 +21,7 @@ from .work import Loaded, ScanRequest, Settings, Work
 
 DAMAGED = (TypeError, LookupError, ValueError, AttributeError, RecursionError)
 """What reading a file that is not as padwise wrote it may raise."""
-_MOST_RECENT = 8  # a judgement: a short menu
+_MOST_RECENT = 8
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ...collate.atomic import replacing
 from ...corpus.storage.folders import make_existing_private
 
 _NAME = re.compile(r"([a-z]+/)?[0-9a-z]{1,32}")
-_MOST_TABS = 1000  # a judgement: years of tabs. A corpus's own file is never removed.
+_MOST_TABS = 1000  # a corpus's own file is never removed
 
 
 class Store:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from ...collate import CollateConfig
 from ...corpus import Resplit, ScanOptions
 
-MOST_UNDONE = 30  # a judgement: more than anyone steps back through by hand
+MOST_UNDONE = 30
 
 
 @dataclass(frozen=True)

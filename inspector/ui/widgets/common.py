@@ -20,8 +20,8 @@ from . import text, waiting
 from .binding import action, download, tabs
 
 ESTIMATED = f"Estimated from {SAMPLE_SIZE:,} of the clips. The exact figures are on their way."
-_PROBLEMS_WRAPPED = 12  # a judgement: about a screen of wrapped messages
-_PROBLEMS_LISTED = 2000  # a judgement: more would slow the page, and the CSV has all
+_PROBLEMS_WRAPPED = 12
+_PROBLEMS_LISTED = 2000  # more would slow the page, and the CSV has all
 
 
 def figures_under(scene: Scene, headline: Callable[[Figures | None], None]) -> Figures | None:

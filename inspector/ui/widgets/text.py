@@ -17,7 +17,7 @@ _COLOURS = f":root {{ --real: {REAL}; --padded: {PADDED}; --cropped: {CROPPED}; 
 _SHEETS = [sheet.read_text("utf-8") for sheet in sorted(Path(__file__).parent.glob("*.css"))]
 _STYLE = f"<style>{_COLOURS}{''.join(_SHEETS)}</style>"
 _LONGEST = 4000  # characters
-_LONGEST_CODE = 40_000  # characters; a judgement: highlighting more slows the browser
+_LONGEST_CODE = 40_000  # characters; highlighting more slows the browser
 CONTROLS = {
     "layout": "Layout",
     "audio_root": "Audio root",

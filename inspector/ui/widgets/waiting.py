@@ -16,7 +16,7 @@ from . import text
 T = TypeVar("T")
 PATIENCE = 0.6
 """Seconds that a page waits for a result before it shows a progress bar instead."""
-_POLL_SECONDS = 0.4  # a judgement: the bar moves, and its reruns leave the work its core
+_POLL_SECONDS = 0.4  # the bar moves, and its reruns leave the work its core
 _AWAITED = "awaited_jobs"
 
 

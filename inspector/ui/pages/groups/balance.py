@@ -11,7 +11,7 @@ from ...widgets import text
 from ...widgets.explore import show_clips
 from ...widgets.explore.table import Column, Paging, table
 
-_PAGE_ROWS = 20  # a judgement: one screen
+_PAGE_ROWS = 20
 _MOST_SPLITS = 5  # as many as fit beside each other at 1024 pixels
 
 

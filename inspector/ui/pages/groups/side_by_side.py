@@ -17,7 +17,7 @@ from ...widgets.explore import show_clips
 from ...widgets.explore.filtering import ClipMarks, filter_chips
 from ...widgets.explore.table import Column, Paging, table
 
-_PAGE_ROWS = 20  # a judgement: one screen
+_PAGE_ROWS = 20
 
 
 class GroupMarks(Paging):

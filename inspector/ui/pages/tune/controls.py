@@ -15,7 +15,7 @@ from ...widgets.binding import action, bound, folded, in_a_row
 from ...widgets.common import tabbed
 from .fields import field
 
-_USUAL_TRIM_DB = 40  # a judgement: librosa's 60 lies below the noise of most real recordings
+_USUAL_TRIM_DB = 40  # librosa's 60 lies below the noise of most real recordings
 _FEATURE_KEYS = {"n_fft": "FFT size", "hop_length": "Hop", "n_mels": "Mel bands", "n_mfcc": "MFCCs"}
 
 

@@ -18,9 +18,9 @@ from ...widgets.binding import bound, folded, in_a_row, listed, remembered
 from ...widgets.explore import show_clips, viewer
 from .fields import field
 
-_MOST_GROUPS = 12  # a judgement, as is the next: the worst, on about one screen
+_MOST_GROUPS = 12
 _MOST_CLIPS = 30
-_MOST_FRAMES = 200  # a second: twice the rate of the usual 10 ms hop, which no CTC model exceeds
+_MOST_FRAMES = 200  # per second: twice the rate of the usual 10 ms hop, which no CTC model exceeds
 
 
 class CostMarks(Marks):
