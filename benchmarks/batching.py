@@ -43,11 +43,13 @@ def mean_score(
     return Score(padding, steps, scores[:, 2].max(), repeat_rate)
 
 
-def within(ours: Score, peer: Score) -> bool:
+def keeps_peer_limits(ours: Score, peer: Score) -> bool:
     return ours.repeat_rate <= peer.repeat_rate and ours.steps <= MORE_STEPS * peer.steps
 
 
-def matched(seconds: np.ndarray, caps: dict[str, float], peer: Score) -> tuple[dict, Score] | None:
+def best_within_limits(
+    seconds: np.ndarray, caps: dict[str, float], peer: Score
+) -> tuple[dict, Score] | None:
     """The best settings on the tuning seeds that also keep to the peer's limits on `SEEDS`."""
 
     def pools(settings: dict, seeds: tuple[int, ...]) -> Score:
@@ -66,10 +68,10 @@ def matched(seconds: np.ndarray, caps: dict[str, float], peer: Score) -> tuple[d
             tried = pools(settings, TUNING_SEEDS)
             if tried.steps > MORE_STEPS * peer.steps:
                 break
-            if within(tried, peer):
+            if keeps_peer_limits(tried, peer):
                 candidates.append((tried.padding, settings))
     for _, settings in sorted(candidates, key=lambda candidate: candidate[0]):
-        if within(ours := pools(settings, SEEDS), peer):
+        if keeps_peer_limits(ours := pools(settings, SEEDS), peer):
             return settings, ours
     return None
 
@@ -105,7 +107,7 @@ def padding_results(lists: dict[str, np.ndarray]) -> Iterator[Result]:
     for name, seconds in lists.items():
         for peer_name, caps, epochs_of in peers(seconds):
             peer = mean_score(seconds, epochs_of, SEEDS)
-            match = matched(seconds, caps, peer)
+            match = best_within_limits(seconds, caps, peer)
             print(case_row(name, peer_name, peer, match), file=sys.stderr, flush=True)
             ratio = None if match is None else match[1].padding / peer.padding
             ratios.setdefault(peer_name.split(",")[0], []).append(ratio)

@@ -56,20 +56,27 @@ def run(scratch: Path) -> Iterator[Result]:
     yield from _shards("2 .tar.gz shards", shard, 2, _by_webdataset)
     yield from _shards("8 .tar.gz shards", _tar(shard, files), 8, None)
     yield from _shards("gzipped TFRecord", _tfrecord(scratch / "shard.tfrecord.gz", files), 2, None)
-    for name, data in (("constant", _encoded(minute, 10, "mp3", "libmp3lame")), ("variable", None)):
+    for name, data in (
+        ("constant", _encode_minutes(minute, 10, "mp3", "libmp3lame")),
+        ("variable", None),
+    ):
         data = data or _by_soundfile(minute, 10, "MP3", "MPEG_LAYER_III")
         few, many = (_segments(scratch, data, "mp3", 10, count) for count in (4, 1000))
         work = f"4 s segments of 1,000 ten-minute MP3s, {name} bit rate"
-        yield _against(work, many, few, "4 recordings")
+        yield _epoch_result(work, many, few, "4 recordings")
     for name, ending, form in (
         ("raw AAC", "aac", ("adts", "aac")),
         ("Opus", "opus", ("ogg", "libopus")),
     ):
         short, long = (
-            _segments(scratch, _encoded(minute, minutes, *form), ending, minutes, 4, SEGMENTS // 4)
+            _segments(
+                scratch, _encode_minutes(minute, minutes, *form), ending, minutes, 4, SEGMENTS // 4
+            )
             for minutes in (10, 60)
         )
-        yield _against(f"4 s segments of hour-long {name}", long, short, "ten-minute recordings")
+        yield _epoch_result(
+            f"4 s segments of hour-long {name}", long, short, "ten-minute recordings"
+        )
 
 
 def _cpu(batches: Iterable, clips: int) -> float:
@@ -128,18 +135,18 @@ def _shards(name: str, shard: Path, count: int, peer: Callable | None) -> Iterat
         yield Result(f"A first shuffled epoch's speed: {name}", theirs / first, "≥", 1, detail)
 
 
-def _decoded(files: Iterable[bytes]) -> Iterator[np.ndarray]:
+def _decode_files(files: Iterable[bytes]) -> Iterator[np.ndarray]:
     return (soundfile.read(io.BytesIO(file), dtype="float32")[0] for file in files)
 
 
 def _by_datasets(shards: list[str]) -> tuple[str, Iterator[np.ndarray]]:
     stream = datasets.IterableDataset.from_parquet(shards).shuffle(seed=0, buffer_size=1000)
-    return "`datasets`, streaming", _decoded(row["audio"]["bytes"] for row in stream)
+    return "`datasets`, streaming", _decode_files(row["audio"]["bytes"] for row in stream)
 
 
 def _by_webdataset(shards: list[str]) -> tuple[str, Iterator[np.ndarray]]:
     stream = webdataset.WebDataset(shards, shardshuffle=len(shards)).shuffle(1000)
-    return "`webdataset`", _decoded(sample["wav"] for sample in stream)
+    return "`webdataset`", _decode_files(sample["wav"] for sample in stream)
 
 
 def _segments(
@@ -158,7 +165,9 @@ def _segments(
     return _epochs(folder)
 
 
-def _against(work: str, ours: tuple[float, float], easy: tuple[float, float], name: str) -> Result:
+def _epoch_result(
+    work: str, ours: tuple[float, float], easy: tuple[float, float], name: str
+) -> Result:
     detail = (
         f"{ours[0] * 1e3:.2f} ms in a first epoch, {ours[1] * 1e3:.2f} ms later; "
         f"{name} {easy[0] * 1e3:.2f} ms"
@@ -194,7 +203,7 @@ def _by_soundfile(minute: np.ndarray, minutes: int, form: str, codec: str) -> by
     return file.getvalue()
 
 
-def _encoded(minute: np.ndarray, minutes: int, form: str, codec: str) -> bytes:
+def _encode_minutes(minute: np.ndarray, minutes: int, form: str, codec: str) -> bytes:
     """A minute is encoded once and its packets repeated, which is many times quicker."""
     with av.open(file := io.BytesIO(), "w", form) as container:
         track = container.add_stream(codec, RATE, layout="mono")

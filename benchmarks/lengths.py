@@ -51,7 +51,7 @@ def decoded_seconds(path: Path) -> float:
     return seconds
 
 
-def right(measure: Callable[[Path], float], truth: dict[Path, float]) -> int:
+def count_right(measure: Callable[[Path], float], truth: dict[Path, float]) -> int:
     count = 0
     for path, seconds in truth.items():
         with contextlib.suppress(Exception):  # a refusal is not a right length either
@@ -70,6 +70,6 @@ def run(scratch: Path) -> Iterator[Result]:
         "Lhotse": lambda path: Recording.from_file(path).duration,
         "`soundfile.info`": lambda path: soundfile.info(path).duration,
     }
-    ours = right(lambda path: open_corpus(path, cache=False).seconds[0], truth)
-    detail = ", ".join(f"{name} {right(measure, truth)}" for name, measure in peers.items())
+    ours = count_right(lambda path: open_corpus(path, cache=False).seconds[0], truth)
+    detail = ", ".join(f"{name} {count_right(measure, truth)}" for name, measure in peers.items())
     yield Result(f"Right lengths of {len(truth)} awkward files", ours, "≥", len(truth), detail, "")

@@ -66,7 +66,7 @@ def _mp3(signal: np.ndarray, rate: int) -> bytes:
     return file.getvalue()
 
 
-def _versus(work: str, target: float, peer: str, ours: float, theirs: float) -> Result:
+def _speedup_result(work: str, target: float, peer: str, ours: float, theirs: float) -> Result:
     detail = f"{ours * 1e3:.2f} ms; {peer} {theirs * 1e3:.2f} ms"
     return Result(work, theirs / ours, "≥", target, detail)
 
@@ -83,7 +83,9 @@ def _padding() -> Result:
     batch = collator(clips)
     assert all(map(torch.equal, (batch["inputs"], batch["lengths"], batch["mask"]), by_torch()))
     times = race(lambda: collator(clips), by_torch, rounds=40)
-    return _versus(f"Padding {CLIPS} clips, with lengths and mask", 1, "`pad_sequence`", *times)
+    return _speedup_result(
+        f"Padding {CLIPS} clips, with lengths and mask", 1, "`pad_sequence`", *times
+    )
 
 
 def _files(scratch: Path, form: str, rate: int, target: float) -> Result:
@@ -106,7 +108,7 @@ def _files(scratch: Path, form: str, rate: int, target: float) -> Result:
     assert abs(batch["inputs"].norm() / inputs.norm() - 1) < 0.01
     times = race(lambda: list(loader), lambda: collate_audio(cuts), rounds=10)
     work = f"{CLIPS} {form} files at {rate // 1000} kHz to a padded 16 kHz batch"
-    return _versus(work, target, "Lhotse's `collate_audio`", *times)
+    return _speedup_result(work, target, "Lhotse's `collate_audio`", *times)
 
 
 def _mfccs() -> Result:
@@ -123,7 +125,9 @@ def _mfccs() -> Result:
     )
     assert gap < 1e-3, f"MFCCs differ from librosa's by {gap}"
     times = race(lambda: collator(clips), by_librosa, rounds=10)
-    return _versus(f"MFCCs of {CLIPS} clips, within {gap:.0e} of librosa's", 2, "librosa", *times)
+    return _speedup_result(
+        f"MFCCs of {CLIPS} clips, within {gap:.0e} of librosa's", 2, "librosa", *times
+    )
 
 
 def _crop(scratch: Path, form: str) -> Result:

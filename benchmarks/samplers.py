@@ -44,7 +44,7 @@ def _repeat_rate(first: Batches, second: Batches) -> float:
     return shares / sum(map(len, first))
 
 
-def _passes(sampler: object, numbers: list[int]) -> list[list]:
+def _draw_epochs(sampler: object, numbers: list[int]) -> list[list]:
     epochs = []
     for number in numbers:
         sampler.set_epoch(number)
@@ -52,14 +52,14 @@ def _passes(sampler: object, numbers: list[int]) -> list[list]:
     return epochs
 
 
-def _numbers(epochs: int) -> list[int]:
+def _epoch_numbers(epochs: int) -> list[int]:
     """Neighbouring epochs and distant ones."""
     return [0, 1, 37, 500][:epochs]
 
 
 def padwise_epochs(seconds: np.ndarray, *, epochs: int, **batching: object) -> list[Batches]:
     config = CollateConfig.from_dict({"version": 1, "batching": batching})
-    return _passes(BatchSampler(seconds, config), _numbers(epochs))
+    return _draw_epochs(BatchSampler(seconds, config), _epoch_numbers(epochs))
 
 
 def lhotse_cuts(seconds: np.ndarray) -> object:
@@ -82,7 +82,7 @@ def lhotse_epochs(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         sampler = lhotse_sampler(lhotse_cuts(seconds), budget, buckets, seed)
-        passes = _passes(sampler, _numbers(epochs))
+        passes = _draw_epochs(sampler, _epoch_numbers(epochs))
     return [[[int(cut.id) for cut in batch] for batch in epoch] for epoch in passes]
 
 
@@ -95,7 +95,7 @@ def speechbrain_epochs(
     datasets = import_peer("speechbrain.dataio.dataset")
     dataset = datasets.DynamicItemDataset({str(i): {"duration": s} for i, s in enumerate(seconds)})
     sampler = samplers.DynamicBatchSampler(dataset, budget, num_buckets=30, shuffle=True, seed=seed)
-    return _passes(sampler, _numbers(epochs))
+    return _draw_epochs(sampler, _epoch_numbers(epochs))
 
 
 def transformers_epochs(seconds: np.ndarray, rows: int, *, seed: int, epochs: int) -> list[Batches]:

@@ -51,7 +51,7 @@ def open_and_plan(manifest: str) -> tuple[float, int]:
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def measured(manifest: Path, rounds: int = 2) -> tuple[float, int]:
+def time_and_peak(manifest: Path, rounds: int = 2) -> tuple[float, int]:
     """The best time and the worst peak of fresh processes."""
     command = [sys.executable, "-m", "benchmarks.scale", str(manifest)]
     runs = [json.loads(subprocess.check_output(command)) for _ in range(rounds)]
@@ -92,9 +92,9 @@ def run(scratch: Path) -> Iterator[Result]:
     for name, suffix in (("NeMo", "jsonl"), ("CSV", "csv")):
         manifest = scratch / f"manifest.{suffix}"
         write_manifest(manifest, SMALL)
-        small, _ = measured(manifest)
+        small, _ = time_and_peak(manifest)
         write_manifest(manifest, LARGE)
-        large, peak = measured(manifest)
+        large, peak = time_and_peak(manifest)
         work = f"Open and plan a million-clip {name} manifest"
         size = f"the file is {manifest.stat().st_size / 1e6:.0f} MB"
         yield Result(f"{work}: peak memory", peak / 1e9, "≤", 1, size, " GB")
@@ -103,7 +103,7 @@ def run(scratch: Path) -> Iterator[Result]:
         if suffix == "csv":
             yield recommend_result(manifest)
         write_manifest(manifest, HUGE)
-        seconds, peak = measured(manifest, rounds=1)
+        seconds, peak = time_and_peak(manifest, rounds=1)
         detail = f"{seconds:.0f} s; the file is {manifest.stat().st_size / 1e9:.1f} GB"
         work = f"Open and plan a {name} manifest of ten million clips: peak memory"
         yield Result(work, peak / 1e9, "≤", 3, detail, " GB")

@@ -40,7 +40,7 @@ def write_corpus(folder: Path, suffix: str, count: int) -> list[str]:
     return paths
 
 
-def floor(paths: list[str]) -> None:
+def read_headers(paths: list[str]) -> None:
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         os.fstat(descriptor)
@@ -48,7 +48,7 @@ def floor(paths: list[str]) -> None:
         os.close(descriptor)
 
 
-def local(scratch: Path, suffix: str) -> Iterator[Result]:
+def local_disk_results(scratch: Path, suffix: str) -> Iterator[Result]:
     from lhotse import RecordingSet
 
     folder, cache = scratch / suffix, scratch / "cache"
@@ -62,7 +62,7 @@ def local(scratch: Path, suffix: str) -> Iterator[Result]:
         first, again, bare, info, lhotse = race(
             first_scan,
             lambda: open_corpus(folder),
-            lambda: floor(paths),
+            lambda: read_headers(paths),
             lambda: [soundfile.info(path).frames for path in paths],
             lambda: RecordingSet.from_dir(folder, f"*.{suffix}"),
             rounds=3,
@@ -79,7 +79,7 @@ def local(scratch: Path, suffix: str) -> Iterator[Result]:
     yield Result(f"Reopening the {suffix.upper()} files", first / again, "≥", 2, each(again, first))
 
 
-def distant(scratch: Path) -> Result:
+def network_disk_result(scratch: Path) -> Result:
     """Every open of a file waits, as it does on a network disk."""
     folder, real_open = scratch / "distant", os.open
     write_corpus(folder, "wav", SLOW_FILES)
@@ -101,5 +101,5 @@ def distant(scratch: Path) -> Result:
 def run(scratch: Path) -> Iterator[Result]:
     with mock.patch.dict(os.environ, PADWISE_CACHE_DIR=str(scratch / "cache")):
         for suffix in FORMATS:
-            yield from local(scratch, suffix)
-        yield distant(scratch)
+            yield from local_disk_results(scratch, suffix)
+        yield network_disk_result(scratch)

@@ -18,7 +18,7 @@ from ..corpus.options import Progress
 from ..plan import Plan
 from ..training.dataset import ClipDataset
 from ..wording import counted
-from .envelope import finite
+from .envelope import zero_non_finite
 from .sound import wav
 from .treatment import cropped_ends
 from .units import Units, size
@@ -86,7 +86,7 @@ class BatchView:
         MFCCs lose each channel's first coefficient, and raw channels are standardised.
         """
         values, features = self.values(row, start, seconds), extractor_for(self.config.features)
-        values = finite(values[:: max(1, len(values) // columns)])
+        values = zero_non_finite(values[:: max(1, len(values) // columns)])
         if not features.framed:
             values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
         elif self.drops_first_coefficient:
@@ -131,10 +131,10 @@ def batch_view(
         return outline
     signals = 2 if table["target"].count() and config.items.aligned != () else 1
     examples, labels = ClipDataset(corpus, config), _one_hot_values(table, config)
-    return built_view(examples, plan, number, Units.of(corpus), progress, signals, labels)
+    return examples_view(examples, plan, number, Units.of(corpus), progress, signals, labels)
 
 
-def built_view(
+def examples_view(
     examples: Any,
     plan: Plan,
     number: int,
@@ -163,7 +163,7 @@ def built_view(
         )
     cuts = [outline.cuts[row] for row in shown]
     reporting = [
-        _reporting(examples[cut], row, len(cuts), progress) for row, cut in enumerate(cuts)
+        _with_progress(examples[cut], row, len(cuts), progress) for row, cut in enumerate(cuts)
     ]
     built = BatchBuilder(config)(reporting)
     return replace(
@@ -173,7 +173,7 @@ def built_view(
         starts=ruler.seconds(built["offsets"]),
         ends=ruler.seconds(built["offsets"] + built["lengths"]),
         inputs=_time_first(built["inputs"], config),
-        tensors={key: _described(value) for key, value in built.items()},
+        tensors={key: _shape_and_type(value) for key, value in built.items()},
         note=note,
     )
 
@@ -203,7 +203,7 @@ def _one_hot_values(table: pl.DataFrame, config: CollateConfig) -> int:
     return len(labels.vocabulary) * (labels.width or max(tokens, default=0))
 
 
-def _reporting(example: Example, row: int, rows: int, progress: Progress) -> Example:
+def _with_progress(example: Example, row: int, rows: int, progress: Progress) -> Example:
     def read(start: int, count: int) -> Samples:
         progress("rows", row, rows)
         return example.signal.read(start, count)
@@ -219,7 +219,7 @@ def _time_first(inputs: Samples, config: CollateConfig) -> Samples:
     return inputs.transpose(0, 2, 1) if config.output.layout == "time_last" else inputs
 
 
-def _described(value: Any) -> tuple[str, str]:
+def _shape_and_type(value: Any) -> tuple[str, str]:
     if isinstance(value, np.ndarray):
         return str(list(value.shape)), str(value.dtype)
     return f"[{len(value)}]", "list"

@@ -13,7 +13,7 @@ from ..collate.items.example import Signal
 from ..corpus import Corpus
 from ..plan.reference import has_reference, librosa_features
 from ..training.dataset import ClipDataset
-from .envelope import COLUMNS, finite
+from .envelope import COLUMNS, zero_non_finite
 from .sound import LONGEST_SECONDS
 
 # The first two keep one stretch to about 25 MB and a second of work.
@@ -61,7 +61,7 @@ class Stretch:
         """None for a series that the config leaves raw. Raises `CollateError`."""
         if not len(self.samples) or not (self.features or self.is_audio):
             return None
-        first, bands, mfcc = finite(self.samples[:, 0]), *self._settings().values()
+        first, bands, mfcc = zero_non_finite(self.samples[:, 0]), *self._settings().values()
         extractor = extractor_for(bands, self.rate)
         assert isinstance(extractor, FramedExtractor)
         return Spectra(
@@ -72,7 +72,7 @@ class Stretch:
 
     def librosa_gaps(self) -> dict[str, float]:
         """For each kind of feature that librosa has, the largest difference from its values."""
-        first, gaps = finite(self.samples[:, 0]), {}
+        first, gaps = zero_non_finite(self.samples[:, 0]), {}
         for name, settings in self._settings().items():
             if len(first) < settings.n_fft:
                 raise CollateError("This clip is shorter than one frame. Choose a longer one.")

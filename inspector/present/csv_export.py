@@ -29,15 +29,17 @@ _NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
 def to_csv(frame: pl.DataFrame) -> bytes:
     """The table as UTF-8 CSV. Text that a spreadsheet would run gets an apostrophe in front."""
     texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    safe = frame.with_columns(_defused(pl.col(name)) for name in frame.select(texts).columns)
+    safe = frame.with_columns(
+        _escape_formulas(pl.col(name)) for name in frame.select(texts).columns
+    )
     names = pl.DataFrame({"name": safe.columns}, schema={"name": pl.String})
-    safe.columns = names.select(_defused(pl.col("name")))["name"].to_list()
+    safe.columns = names.select(_escape_formulas(pl.col("name")))["name"].to_list()
     buffer = io.BytesIO()
     safe.write_csv(buffer)
     return buffer.getvalue()
 
 
-def _defused(column: pl.Expr) -> pl.Expr:
+def _escape_formulas(column: pl.Expr) -> pl.Expr:
     text = column.cast(pl.String).str.replace_all(_INNER_FORMULA, "${1}'${2}")
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return pl.when(risky).then("'" + text).otherwise(text).name.keep()

@@ -26,7 +26,7 @@ def envelope(samples: Samples, rate: float, columns: int = COLUMNS) -> Envelope:
     if not len(samples):
         samples = np.zeros((1, samples.shape[1]), np.float32)
     firsts = np.arange(0, len(samples), -(-len(samples) // columns))
-    low, high = (finite(side.reduceat(samples, firsts)) for side in (np.fmin, np.fmax))
+    low, high = (zero_non_finite(side.reduceat(samples, firsts)) for side in (np.fmin, np.fmax))
     return Envelope(firsts / rate, low, high)
 
 
@@ -49,9 +49,9 @@ def whole_envelope(corpus: Corpus, index: int, progress: Progress) -> Envelope:
         done += len(block)
         progress("samples", done, clip.frames)
     times = np.arange(count) * width / clip.sample_rate
-    return Envelope(times, finite(low)[:, None], finite(high)[:, None])
+    return Envelope(times, zero_non_finite(low)[:, None], zero_non_finite(high)[:, None])
 
 
-def finite(values: Samples) -> Samples:
+def zero_non_finite(values: Samples) -> Samples:
     """With 0 in place of NaN and infinity."""
     return np.nan_to_num(values, nan=0, posinf=0, neginf=0)

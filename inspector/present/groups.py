@@ -63,7 +63,7 @@ class Groups:
         self.table = (
             clips.with_columns(code=codes, value=values)
             .group_by("code")
-            .agg(name=name.fill_null(NONE), low=low, high=high, **_measures(clips, by))
+            .agg(name=name.fill_null(NONE), low=low, high=high, **_aggregates(clips, by))
             .sort("code")
         )
         self.reach = float(np.percentile(self._seconds, 99.5)) or 1.0
@@ -86,13 +86,13 @@ class Groups:
         table = counts.reshape(-1, _BINS)
         return table / table.max(axis=1, keepdims=True)
 
-    def counting(self, rows: Ints) -> Ints:
+    def count_rows(self, rows: Ints) -> Ints:
         """How many of these clips each group of `table` has."""
         counts = np.bincount(self.codes[rows], minlength=self.codes.max() + 1)
         return counts[self.table["code"].to_numpy()]
 
 
-def _measures(clips: pl.DataFrame, by: str) -> dict[str, pl.Expr]:
+def _aggregates(clips: pl.DataFrame, by: str) -> dict[str, pl.Expr]:
     seconds = pl.col("seconds")
     silence = (pl.col("leading_silence") + pl.col("trailing_silence")).clip(0, seconds)
     optional = {

@@ -93,7 +93,7 @@ class LengthSummary:
         """A histogram, stacked by a column's commonest values if `by` names one."""
         edges = self.edges(log)
         if by is None:
-            return _stacked(edges, {"": np.diff(self._up_to(edges))})
+            return _stack_bars(edges, {"": np.diff(self._cumulative_counts(edges))})
         column = self._corpus.clips[by].fill_null("(none)").rename("group")
         counts = column.value_counts().sort("count", "group", descending=[True, False])
         names = sorted(counts["group"].head(MOST_GROUPS))
@@ -105,7 +105,7 @@ class LengthSummary:
         bins = len(edges) - 1
         places = bins_of(edges, self._seconds)
         table = np.bincount(codes * bins + places, minlength=len(names) * bins).reshape(-1, bins)
-        return _stacked(edges, dict(zip(names, table, strict=True)))
+        return _stack_bars(edges, dict(zip(names, table, strict=True)))
 
     def bars_under(self, length: Length, log: bool) -> list[Bar]:
         """A histogram of the groups "within" and "beyond" the limits."""
@@ -114,21 +114,23 @@ class LengthSummary:
         first = np.searchsorted(self._sorted, least)
         most = math.inf if length.has_windows else length.max_seconds or math.inf
         last = np.searchsorted(self._sorted, most, "right")
-        up_to = self._up_to(edges)
+        up_to = self._cumulative_counts(edges)
         within = np.diff(np.clip(up_to, first, last)).astype(np.int64)
-        return _stacked(edges, {"within": within, "beyond": np.diff(up_to) - within})
+        return _stack_bars(edges, {"within": within, "beyond": np.diff(up_to) - within})
 
     def bars_marking(self, beyond: Ints, log: bool) -> list[Bar]:
         """As `bars_under`, for any rows: those that a plan cuts or drops, for whatever reason."""
         edges = self.edges(log)
         marked = np.bincount(bins_of(edges, self._seconds[beyond]), minlength=len(edges) - 1)
-        return _stacked(edges, {"within": np.diff(self._up_to(edges)) - marked, "beyond": marked})
+        return _stack_bars(
+            edges, {"within": np.diff(self._cumulative_counts(edges)) - marked, "beyond": marked}
+        )
 
     def rows_between(self, low: float, high: float) -> Ints:
         seconds = self._seconds
         return np.flatnonzero((seconds >= low) & (seconds <= high))
 
-    def _up_to(self, edges: Floats) -> Ints:
+    def _cumulative_counts(self, edges: Floats) -> Ints:
         counts = np.searchsorted(self._sorted, edges, "right")
         counts[0] = 0
         return counts
@@ -138,7 +140,7 @@ def bins_of(edges: Floats, seconds: Floats) -> Ints:
     return np.clip(np.searchsorted(edges, seconds) - 1, 0, len(edges) - 2)
 
 
-def _stacked(edges: Floats, groups: dict[str, Ints]) -> list[Bar]:
+def _stack_bars(edges: Floats, groups: dict[str, Ints]) -> list[Bar]:
     """The first group's end bars are kept even if empty, so that the bars span the axis."""
     bars: list[Bar] = []
     marks, heights = edges.tolist(), [0] * (len(edges) - 1)

@@ -8,7 +8,7 @@ from ..plan import Plan, as_corpus, plan_epoch
 from ..plan.source import DATASET, Source, dataset_table, is_dataset
 from ..wording import percent
 from . import pictures
-from .batch import batch_view, built_view, typical_batch
+from .batch import batch_view, examples_view, typical_batch
 from .lengths import LengthSummary
 from .pictures import Picture
 from .units import Units
@@ -33,7 +33,7 @@ def plot_lengths(
     """
     if config is None:
         return pictures.histogram(LengthSummary(as_corpus(source)), None, log)
-    corpus, plan = _planned(source, config)
+    corpus, plan = _table_and_plan(source, config)
     return pictures.histogram(LengthSummary(corpus, plan), plan, log)
 
 
@@ -58,7 +58,7 @@ def plot_batch(
         CorpusError: A clip can't be read.
     """
     config = config or CollateConfig()
-    corpus, plan = _planned(source, config, epoch)
+    corpus, plan = _table_and_plan(source, config, epoch)
     count, units = len(plan.epoch), Units.of(corpus)
     if number is None:
         number = typical_batch(plan)
@@ -66,7 +66,7 @@ def plot_batch(
         raise CollateError(f"There is no batch {number}. Choose one from 0 to {count - 1}.")
     number %= count
     if corpus.layout == DATASET:
-        view = built_view(DatasetCuts(source, config, Recipe()), plan, number, units)
+        view = examples_view(DatasetCuts(source, config, Recipe()), plan, number, units)
     else:
         view = batch_view(corpus, plan, number)
     size, drawn = (
@@ -81,7 +81,7 @@ def plot_batch(
     return picture
 
 
-def _planned(source: Source, config: CollateConfig, epoch: int = 0) -> tuple[Corpus, Plan]:
+def _table_and_plan(source: Source, config: CollateConfig, epoch: int = 0) -> tuple[Corpus, Plan]:
     """The source's table and its plan, for which a Dataset is read only once."""
     if is_dataset(source):
         plan = plan_epoch(source, config, epoch=epoch)

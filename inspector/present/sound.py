@@ -6,7 +6,7 @@ import wave
 import numpy as np
 
 from ..collate.arrays import Samples
-from .envelope import finite
+from .envelope import zero_non_finite
 
 LONGEST_SECONDS = 60
 """Longer than nearly any training clip, and at most 6 MB to send at 48 kHz."""
@@ -18,7 +18,7 @@ def wav(samples: Samples, rate: float) -> bytes:
 
     Only a signal beyond full scale, as after standardising, is turned down.
     """
-    part = finite(samples[: int(LONGEST_SECONDS * rate)])
+    part = zero_non_finite(samples[: int(LONGEST_SECONDS * rate)])
     mono = part.mean(axis=1, dtype=np.float32)
     playable = int(np.clip(rate, *_PLAYABLE_RATES))
     if playable != rate and len(mono):

@@ -35,8 +35,8 @@ def corpus_facts(corpus: Corpus) -> dict[str, str]:
     layout = LAYOUTS.get(corpus.layout)
     facts = {"Layout": layout.title if layout else corpus.layout}
     if not corpus.in_steps:
-        facts["Sample rate"] = _values(clips["sample_rate"], " Hz")
-    facts["Channels"] = _values(clips["channels"], "")
+        facts["Sample rate"] = _format_values(clips["sample_rate"], " Hz")
+    facts["Channels"] = _format_values(clips["channels"], "")
     for column in ("label", "speaker"):
         if distinct := clips[column].drop_nulls().n_unique():
             facts[f"{column.capitalize()}s"] = f"{distinct:,}"
@@ -54,7 +54,7 @@ def corpus_facts(corpus: Corpus) -> dict[str, str]:
     return facts
 
 
-def _values(column: pl.Series, unit: str) -> str:
+def _format_values(column: pl.Series, unit: str) -> str:
     counts = column.drop_nulls().rename("value").value_counts()
     counts = counts.sort("count", "value", descending=True)
     if counts.height <= 1:
@@ -62,7 +62,7 @@ def _values(column: pl.Series, unit: str) -> str:
     return join_names((f"{value:,g}{unit} ({counted(n, 'clip')})" for value, n in counts.rows()), 4)
 
 
-def batching_words(config: CollateConfig, units: Units) -> str:
+def describe_batching(config: CollateConfig, units: Units) -> str:
     """Such as "pools of 500, 32 clips"."""
     batching = config.batching
     caps = [
@@ -87,7 +87,7 @@ def config_facts(config: CollateConfig, units: Units) -> dict[str, str]:
         "Input": extractor_for(features).description + rate,
         "Length": "\n".join(limits) or "no limit",
         "Pad": f"to {padding.to.replace('_', ' ')}, {padding.mode}",
-        "Batch": batching_words(config, units),
+        "Batch": describe_batching(config, units),
     }
     if padding.to == "packed":
         facts["Pad"] = "packed into one row"
@@ -116,7 +116,7 @@ def changed_keys(before: CollateConfig, after: CollateConfig) -> list[str]:
     return keys
 
 
-def loss_words(figures: Figures) -> str:
+def describe_losses(figures: Figures) -> str:
     """Such as "3 clips cropped and 1 clip dropped"."""
     fates = (
         ("cropped", figures.cropped),

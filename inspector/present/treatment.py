@@ -46,7 +46,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Treatment:
-    words: str
+    summary: str
     parts: tuple[Region, ...] = ()
     """From the clip's start to its end. Only windows overlap."""
 
@@ -69,7 +69,7 @@ def clip_schedule(
         return error.schedule
 
 
-def treated(corpus: Corpus, config: CollateConfig, how: str) -> Bools:
+def treatment_mask(corpus: Corpus, config: CollateConfig, how: str) -> Bools:
     """For each clip, whether a key of `TREATMENTS` is true of it."""
     schedule = clip_schedule(corpus, config)
     fates, trimmed = schedule.fates, schedule.samples < schedule.ruler.samples(schedule.seconds)
@@ -84,7 +84,7 @@ def treated(corpus: Corpus, config: CollateConfig, how: str) -> Bools:
     }[how]
 
 
-def losers(plan: Plan) -> Ints:
+def rows_by_loss(plan: Plan) -> Ints:
     """The rows of the clips that are cropped or dropped, the greatest loss first."""
     rows = np.flatnonzero(plan.lost_seconds)
     return rows[np.argsort(-plan.lost_seconds[rows], kind="stable")]
@@ -131,5 +131,5 @@ def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None =
         and f"cropped by {units.length(cropped)}" + ", elsewhere in each epoch" * is_random,
         cuts[0].speed != 1 and f"played at {cuts[0].speed:g}× in this epoch",
     ]
-    words = "; ".join(fact for fact in facts if isinstance(fact, str)) or "kept whole"
-    return Treatment(words[0].upper() + words[1:], tuple(p for p in parts if p.stop > p.start))
+    summary = "; ".join(fact for fact in facts if isinstance(fact, str)) or "kept whole"
+    return Treatment(summary[0].upper() + summary[1:], tuple(p for p in parts if p.stop > p.start))

@@ -11,7 +11,7 @@ from ..wording import content_noun
 class Units:
     name: str
     """What lengths are counted in: "s", or "steps" for series with no rate."""
-    matter: str
+    content_noun: str
     """What the corpus holds: "audio" or "signal"."""
 
     @classmethod

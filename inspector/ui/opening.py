@@ -43,12 +43,12 @@ def corpus(session: Session) -> Corpus | None:
     if not job.done:
         text.headline("Checking every clip" if source.options.verify else "Measuring the clips")
         text.plain(source.path, "small")
-        waiting.unfinished(session, "scan", "Scanning")
+        waiting.show_unfinished(session, "scan", "Scanning")
         return None
     if job.error is not None:
         _failure(session, job.error)
         return None
-    whole = session.opened(job.result())
+    whole = session.adopt_scan(job.result())
     if session.split not in scan_options.split_choices(whole):
         if session.split not in (None, "all"):
             session.say("warning", f"There is no split “{session.split}” here.")

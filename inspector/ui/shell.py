@@ -30,13 +30,13 @@ def main() -> None:
     session.save()  # now too, since a run that is interrupted never reaches its end
     with st.sidebar:
         sidebar.folder(session)
-    with st.container(key=f"page_{name}"), text.guarded():
+    with st.container(key=f"page_{name}"), text.showing_errors():
         if name == "overview":
             opening.offer_to_continue(session)
         corpus = opening.corpus(session)
         if corpus:
-            recommending.settle(session)
-            measuring.settle(session)
+            recommending.adopt_finished(session)
+            measuring.adopt_finished(session)
         with st.sidebar:
             sidebar.settings(session)
         if corpus:
@@ -49,10 +49,10 @@ def main() -> None:
 
 def _page(name: str, scene: Scene) -> None:
     try:
-        if name == "health" or measuring.silence(scene):  # Health makes no plan
+        if name == "health" or measuring.await_trimming(scene):  # Health makes no plan
             importlib.import_module(f"{__package__}.pages.{name}").show(scene)
     except Exception as error:
-        common.refusal(scene, error)
+        common.show_refusal(scene, error)
         if isinstance(error, CorpusError):
             text.plain("If files have changed since the scan, press Rescan.", "small")
         elif name != "tune":

@@ -23,7 +23,7 @@ from inspector.present.sound import wav
 from inspector.present.summary import changed_keys, checklist, config_facts
 from inspector.present.treatment import clip_schedule, treatment_of
 from inspector.present.units import Units
-from inspector.ui.server.folders import listing
+from inspector.ui.server.folders import list_folder
 
 
 def quiet(*_):
@@ -148,7 +148,7 @@ def test_windows_cover_their_clip(speech):
 
 def test_a_clip_can_be_looked_at_when_the_config_drops_them_all(speech):
     schedule = clip_schedule(speech, config_with({"length.min_seconds": 100}))
-    assert treatment_of(schedule, 0, Units.of(speech)).words == "Dropped: too short"
+    assert treatment_of(schedule, 0, Units.of(speech)).summary == "Dropped: too short"
 
 
 @pytest.mark.parametrize("kind", ["waveform", "mfcc", "kaldi_fbank"])
@@ -258,10 +258,10 @@ def test_the_folder_browser_stays_within_the_root(tmp_path):
     root = tmp_path / "root"
     (root / "inside").mkdir(parents=True)
     (root / "way_out").symlink_to(tmp_path, target_is_directory=True)
-    assert listing(str(root), None).folders == ["inside", "way_out"]
-    assert listing(str(root), str(root)).folders == ["inside"]
+    assert list_folder(str(root), None).folders == ["inside", "way_out"]
+    assert list_folder(str(root), str(root)).folders == ["inside"]
     with pytest.raises(CorpusError, match="outside"):
-        listing(str(root / "way_out"), str(root))
+        list_folder(str(root / "way_out"), str(root))
 
 
 def test_the_first_mfcc_needs_no_heavy_library(sample_data):

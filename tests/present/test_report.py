@@ -10,7 +10,7 @@ from support.making import class_folders, config, lengths_only, long_tailed
 from inspector import CollateConfig, CorpusError, open_corpus
 from inspector.plan import compare, plan_epoch, recommend
 from inspector.present.report import report_html
-from inspector.present.summary import batching_words, corpus_facts, findings_of
+from inspector.present.summary import corpus_facts, describe_batching, findings_of
 from inspector.present.units import Units
 from inspector.wording import percent
 
@@ -125,7 +125,7 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_parts_are_named_once():
-    words = batching_words(config(batching={"parts": 2}), Units("s", "audio"))
+    words = describe_batching(config(batching={"parts": 2}), Units("s", "audio"))
     assert words == "random, in 2 parts, 32 clips"
 
 

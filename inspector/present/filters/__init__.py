@@ -24,7 +24,7 @@ from .conditions import (
     Picked,
     Treated,
     column,
-    stamp,
+    config_digest,
     title_of,
 )
 
@@ -84,8 +84,8 @@ class Filter(BaseModel):
         """For each subject, and for "words", what can follow "12 clips"."""
         phrases = {}
         for each in self.conditions:
-            is_stale = isinstance(each, Picked) and each.under not in (None, stamp(config))
-            phrases[each.subject] = each.words(units) + " under earlier settings" * is_stale
+            is_stale = isinstance(each, Picked) and each.under not in (None, config_digest(config))
+            phrases[each.subject] = each.phrase(units) + " under earlier settings" * is_stale
         if words := self.words.strip():
             phrases["words"] = f"with “{words}”" + " in the transcript" * self.transcripts_only
         return phrases
@@ -113,8 +113,8 @@ def find(
         leads = "detail" not in table.columns
         first, second = (rows, table) if leads else (table, rows)
         table = first.join(second, "row", "semi", maintain_order="left")
-    if words := pl.select(_folded(pl.lit(wanted.words))).item().split():
-        texts = _searched(corpus, wanted.transcripts_only)[table["row"]]
+    if words := pl.select(_fold_text(pl.lit(wanted.words))).item().split():
+        texts = _search_texts(corpus, wanted.transcripts_only)[table["row"]]
         tests = (pl.col("text").str.contains(word, literal=True) for word in words)
         table = table.filter(texts.select(pl.all_horizontal(tests)).to_series())
     if order in corpus.clips.columns:
@@ -125,14 +125,14 @@ def find(
     return Found(table["row"].cast(pl.Int64).to_numpy(), table.get_column("detail", default=None))
 
 
-def _searched(corpus: Corpus, transcripts_only: bool) -> pl.DataFrame:
+def _search_texts(corpus: Corpus, transcripts_only: bool) -> pl.DataFrame:
     """Each clip's folded `text`. It is kept, as a search is seldom the last."""
     columns = ("text",) if transcripts_only else tuple(NAMED)
     joined = pl.concat_str(columns, separator="\n", ignore_nulls=True)
-    return recall(corpus, "searched", lambda: corpus.clips.select(text=_folded(joined)), columns)
+    return recall(corpus, "searched", lambda: corpus.clips.select(text=_fold_text(joined)), columns)
 
 
-def _folded(text: pl.Expr) -> pl.Expr:
+def _fold_text(text: pl.Expr) -> pl.Expr:
     """Text with no case, in one Unicode form, and with one kind of apostrophe."""
     text = text.str.replace_all("´", "'", literal=True)  # which would fall apart into two
     return composed(text, "NFKC").str.to_lowercase().str.replace_many(_ALIKE)

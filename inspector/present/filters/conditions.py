@@ -13,7 +13,7 @@ from ...corpus import Corpus
 from ...corpus.health.groups.characters import spelled_out
 from ...corpus.naming import composed
 from ..summary import findings_of
-from ..treatment import TREATMENTS, treated
+from ..treatment import TREATMENTS, treatment_mask
 from ..units import Units
 
 TEXT_LENGTH = "length of text"
@@ -45,7 +45,7 @@ class _Condition(BaseModel):
         """A filter has one condition on each subject."""
         raise NotImplementedError
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         """Words that can follow "12 clips"."""
         raise NotImplementedError
 
@@ -54,19 +54,19 @@ class _Condition(BaseModel):
         raise NotImplementedError
 
 
-def _where(corpus: Corpus, name: str, test: pl.Expr) -> pl.DataFrame:
+def _rows_where(corpus: Corpus, name: str, test: pl.Expr) -> pl.DataFrame:
     """A saved filter may name a column that the manifest no longer has. Then nothing matches."""
     is_known = name == TEXT_LENGTH or name in corpus.clips.columns
     return corpus.clips.select(row=pl.arg_where(test if is_known else pl.lit(False)))
 
 
-def _listed(corpus: Corpus, ids: Any, details: Any) -> pl.DataFrame:
-    listed = pl.DataFrame({"id": pl.Series(ids, dtype=pl.String)})
+def _rows_of_ids(corpus: Corpus, ids: Any, details: Any) -> pl.DataFrame:
+    wanted = pl.DataFrame({"id": pl.Series(ids, dtype=pl.String)})
     if details:
-        listed = listed.with_columns(detail=pl.Series(details, dtype=pl.String))
+        wanted = wanted.with_columns(detail=pl.Series(details, dtype=pl.String))
     rows = corpus.clips.select("id").with_row_index("row")
     return (
-        listed.unique("id", keep="first", maintain_order=True)
+        wanted.unique("id", keep="first", maintain_order=True)
         .join(rows, "id", maintain_order="left")
         .drop("id")
     )
@@ -84,7 +84,7 @@ class Between(_Condition):
     def subject(self) -> str:
         return f"column {self.column}"
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         is_length = self.column == "seconds"
         say = units.length if is_length else "{:,.6g}".format
         name = "" if is_length else f"with {self.column} "
@@ -100,7 +100,7 @@ class Between(_Condition):
             np.inf if self.high is None else self.high,
         )
         values = column(self.column).cast(pl.Float64, strict=False)
-        return _where(corpus, self.column, values.is_between(*ends))
+        return _rows_where(corpus, self.column, values.is_between(*ends))
 
 
 class OneOf(_Condition):
@@ -114,7 +114,7 @@ class OneOf(_Condition):
     def subject(self) -> str:
         return f"column {self.column}"
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         named = " or ".join(NONE if value is None else value for value in self.values[:3])
         more = f" or {len(self.values) - 3:,} more" if self.values[3:] else ""
         return f"with {self.column} {named}{more}"
@@ -122,7 +122,7 @@ class OneOf(_Condition):
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
         wanted = pl.Series(self.values, dtype=pl.String).implode()
         test = column(self.column).cast(pl.String).is_in(wanted, nulls_equal=True)
-        return _where(corpus, self.column, test)
+        return _rows_where(corpus, self.column, test)
 
 
 class Holding(_Condition):
@@ -135,12 +135,12 @@ class Holding(_Condition):
     def subject(self) -> str:
         return "character"
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         return f"with the character “{spelled_out(self.character)}”"
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
         texts = composed(pl.col("text"))
-        return _where(corpus, "text", texts.str.contains(self.character, literal=True))
+        return _rows_where(corpus, "text", texts.str.contains(self.character, literal=True))
 
 
 class Flagged(_Condition):
@@ -154,15 +154,17 @@ class Flagged(_Condition):
     def subject(self) -> str:
         return "finding"
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         return f"under “{self.title}”"
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
         whole = corpus.whole()
         for finding in findings_of(whole):
             if finding.kind == self.kind:
-                return _listed(corpus, whole.clips["id"].gather(finding.indices), finding.details)
-        return _listed(corpus, [], None)
+                return _rows_of_ids(
+                    corpus, whole.clips["id"].gather(finding.indices), finding.details
+                )
+        return _rows_of_ids(corpus, [], None)
 
 
 class Treated(_Condition):
@@ -175,11 +177,13 @@ class Treated(_Condition):
     def subject(self) -> str:
         return "config"
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         return TREATMENTS[self.how]
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
-        return pl.select(row=pl.arg_where(pl.lit(pl.Series(treated(corpus, config, self.how)))))
+        return pl.select(
+            row=pl.arg_where(pl.lit(pl.Series(treatment_mask(corpus, config, self.how))))
+        )
 
 
 class Picked(_Condition):
@@ -190,7 +194,7 @@ class Picked(_Condition):
     ids: tuple[str, ...]
     details: tuple[str, ...] = ()
     under: str | None = None
-    """The `stamp` of the config that picked them, if the title depends on one."""
+    """The `config_digest` of the config that picked them, if the title depends on one."""
 
     @classmethod
     def of(
@@ -206,21 +210,21 @@ class Picked(_Condition):
             title=title,
             ids=ids,
             details=tuple(details or ()),
-            under=stamp(config) if config else None,
+            under=config_digest(config) if config else None,
         )
 
     @property
     def subject(self) -> str:
         return "list"
 
-    def words(self, units: Units) -> str:
+    def phrase(self, units: Units) -> str:
         return self.title
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
-        return _listed(corpus, self.ids, self.details)
+        return _rows_of_ids(corpus, self.ids, self.details)
 
 
-def stamp(config: CollateConfig) -> str:
+def config_digest(config: CollateConfig) -> str:
     return hashlib.blake2b(config.to_json().encode(errors="replace"), digest_size=8).hexdigest()
 
 

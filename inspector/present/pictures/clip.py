@@ -66,11 +66,11 @@ def trace(shape: Envelope, channel: int, seconds: float, title: str, *, centred:
         Polygon(outline, color=TRACE, linewidth=0.9 if centred else 1.5, joinstyle="round")
     )
     digits = int(np.clip(2 + np.log10(max(-least, most) / (most - least)), 2, 6))
-    ticks = [((mark - least) / (most - least), _number(mark, digits)) for mark in marks]
+    ticks = [((mark - least) / (most - least), _format_tick(mark, digits)) for mark in marks]
     return Lane("trace", title, data_url(picture.png()), [least, most], ticks, "#")
 
 
-def _number(value: float, digits: int) -> str:
+def _format_tick(value: float, digits: int) -> str:
     return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e6 else f"{value:.{digits}g}"
 
 

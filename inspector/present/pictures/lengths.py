@@ -6,14 +6,14 @@ from ...collate.config.signal import Length
 from ...plan import Plan
 from ..lengths import LengthSummary
 from ..palette import CROPPED, INK, REAL
-from ..treatment import losers
+from ..treatment import rows_by_loss
 from .canvas import Picture, panels
 
 
 def histogram(lengths: LengthSummary, plan: Plan | None, log: bool | None = None) -> Picture:
     """With a plan, its limits are marked, and the clips that it crops or drops are coloured."""
     log, units = lengths.wants_log if log is None else log, lengths.units
-    bars = lengths.bars(log) if plan is None else lengths.bars_marking(losers(plan), log)
+    bars = lengths.bars(log) if plan is None else lengths.bars_marking(rows_by_loss(plan), log)
     length = Length() if plan is None else plan.schedule.config.length
     picture, (axis,) = panels(3.0, left=0.75, top=0.32)
     low, high, groups, clips, bottom, _ = zip(*bars, strict=True)

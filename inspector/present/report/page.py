@@ -62,7 +62,7 @@ def report_html(corpus: Corpus, config: CollateConfig) -> str:
         glossary=GLOSSARY,
         problems=_problems(corpus),
         config=config,
-        changes=_changes(config),
+        changes=_changed_values(config),
     )
     return page.encode(errors="backslashreplace").decode()  # a file's name may not be Unicode
 
@@ -101,7 +101,7 @@ def _batch(corpus: Corpus, plan: Plan) -> dict[str, Any]:
     }
 
 
-def _changes(config: CollateConfig) -> dict[str, str]:
+def _changed_values(config: CollateConfig) -> dict[str, str]:
     """The values that aren't the defaults."""
     defaults = CollateConfig().flat()
     return {

@@ -14,7 +14,7 @@ from ...present.treatment import treatment_of
 from ...wording import counted, percent
 from ..state.scene import Scene
 from ..widgets import text, waiting
-from ..widgets.binding import bound, folded, listed
+from ..widgets.binding import as_selectbox, bound, expander
 from ..widgets.explore import show_clips
 from ..widgets.explore.component import mount
 from ..widgets.explore.table import Position
@@ -29,7 +29,7 @@ class BatchMarks(Position):
 
 def show(scene: Scene) -> None:
     session, corpus = scene.session, scene.corpus
-    with text.failing_as("These settings give no batches on this corpus"):
+    with text.headline_on_error("These settings give no batches on this corpus"):
         plan = waiting.awaited_plan(scene)
     if plan is None:
         return
@@ -57,7 +57,7 @@ def show(scene: Scene) -> None:
         keywords = bound(
             session, "row", row, lambda new: setattr(marks, "place", new), form=tuple(names)
         )
-        options = listed(range(len(names)), keywords)
+        options = as_selectbox(range(len(names)), keywords)
         st.selectbox("Row", format_func=names.__getitem__, label_visibility="collapsed", **options)
     with st.container(gap="xsmall"):
         if view.note:
@@ -157,8 +157,8 @@ def _tensors(scene: Scene, plan: Plan, view: BatchView, row: int) -> None:
     if view.inputs is None or scene.corpus.is_series:
         return
     with right:
-        if (box := folded("Hear the row with its padding", "padded_row", "hearing")).open:
-            with box, text.guarded():
+        if (box := expander("Hear the row with its padding", "padded_row", "hearing")).open:
+            with box, text.showing_errors():
                 st.audio(row_sound(scene.corpus, plan, view, row), alt="The padded row")
                 if view.seconds > LONGEST_SECONDS:
                     text.plain(f"The player has the first {LONGEST_SECONDS} s.", "small")

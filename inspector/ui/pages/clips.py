@@ -31,10 +31,10 @@ def show(scene: Scene) -> None:
     head, bar, chips, body = (page.container() for _ in range(4))
     with chips:
         filter_chips(scene)  # first, so that a filter that fails can still be removed
-    with head, text.failing_as("These settings don't fit this corpus"):
+    with head, text.headline_on_error("These settings don't fit this corpus"):
         if _follows_config(marks) and not awaited_schedule(within):
             return
-        found = _found(within, marks)
+        found = _matching_clips(within, marks)
         phrases = ", ".join(marks.wanted.phrases(scene.units, scene.config).values())
         total = scene.units.total(float(within.corpus.seconds[found.rows].sum()))
         text.headline(f"{counted(len(found.rows), 'clip')} {phrases}".strip() + f", {total} in all")
@@ -45,7 +45,7 @@ def show(scene: Scene) -> None:
                 "Filter", icon=":material/filter_list:", key="filter", on_change="rerun"
             )
         ).open:
-            with box, text.guarded():
+            with box, text.showing_errors():
                 filter_editor(scene)
         _actions(within, found)
     with body:
@@ -59,7 +59,7 @@ def _follows_config(marks: ClipMarks) -> bool:
     return any(isinstance(each, Treated) for each in marks.wanted.conditions)
 
 
-def _found(scene: Scene, marks: ClipMarks) -> Found:
+def _matching_clips(scene: Scene, marks: ClipMarks) -> Found:
     config = scene.config
     if marks.reviewed and marks.reviewed[1] == config.exclude:
         # A clip that is excluded during a review stays in the list, so that no step skips one.
@@ -96,11 +96,11 @@ def _actions(scene: Scene, found: Found) -> None:
     def exclude(excluded: bool) -> None:
         session.exclude(corpus.clips["id"].gather(found.rows).to_list(), excluded)
 
-    def listed() -> bytes:
+    def clips_csv() -> bytes:
         return to_csv(corpus.clips[[*CLIP_COLUMNS, *corpus.extra_columns]][found.rows])
 
     with st.popover("More", disabled=not len(found.rows)):
-        download("Clips as CSV", listed, "clips.csv", "text/csv")
+        download("Clips as CSV", clips_csv, "clips.csv", "text/csv")
         st.button(
             f"Exclude these {len(found.rows):,}",
             icon=":material/block:",
@@ -123,7 +123,7 @@ def _list(scene: Scene, found: Found) -> None:
     if session.config != scene.config:  # the viewer excluded a clip, which the sidebar shows too
         marks.reviewed = (marks.reviewed or (scene.config.exclude,))[0], session.config.exclude
         st.rerun()
-    if _found(scene, marks) is not found:  # a header was pressed
+    if _matching_clips(scene, marks) is not found:  # a header was pressed
         st.rerun()
     page = marks.page(count, PAGE_ROWS)
 
@@ -133,7 +133,7 @@ def _list(scene: Scene, found: Found) -> None:
         )
 
     with st.container(gap="xsmall"):
-        with st.container(), text.guarded():
+        with st.container(), text.showing_errors():
             list_viewer(scene, "clip_viewer", at, count, marks)
         _table(scene, found, marks, page)
     index = at(marks.place).index
@@ -154,7 +154,7 @@ def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
     }
     if found.details is not None:
         cells[Column(DETAIL, "Finding")] = found.details[page].to_list()
-    for name in recall(corpus, "clip columns", lambda: _telling(corpus)):
+    for name in recall(corpus, "clip columns", lambda: _columns_to_show(corpus)):
         column = Column(
             name, title_of(name), "number" if clips[name].dtype.is_numeric() else "text"
         )
@@ -172,7 +172,7 @@ def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
     )
 
 
-def _telling(corpus: Corpus) -> list[str]:
+def _columns_to_show(corpus: Corpus) -> list[str]:
     """The columns that have something to show, with the transcript before the manifest's own."""
     names = [name for name in group_columns(corpus) if name != "split" or corpus.splits[1:]]
     has_text = corpus.has("text")

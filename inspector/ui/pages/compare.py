@@ -15,7 +15,7 @@ from ...wording import counted, percent
 from ..server.startup import samples
 from ..state.scene import SETTLE_SECONDS, Scene
 from ..widgets import charts, recommending, text, waiting
-from ..widgets.binding import action, picked
+from ..widgets.binding import action, on_chart_click
 from ..widgets.common import ESTIMATED, clips_in_a_step
 
 _TERMS = {
@@ -35,7 +35,7 @@ _FEW_STEPS, _FEW_CLIPS = 30, 2000
 
 def show(scene: Scene) -> None:
     session, corpus, config = scene.session, scene.corpus, scene.config
-    with text.failing_as("Not every strategy can batch this corpus under these settings"):
+    with text.headline_on_error("Not every strategy can batch this corpus under these settings"):
         choices = waiting.result_of(
             session,
             "compare",
@@ -65,16 +65,16 @@ def show(scene: Scene) -> None:
     with right:
         text.section("What the figures mean")
         text.facts({title: GLOSSARY[key] for key, title in _TERMS.items()}, "terms")
-    with left, st.container(gap="xsmall"), text.guarded():
+    with left, st.container(gap="xsmall"), text.showing_errors():
         _curves(scene, choices)
-    with st.container(gap="xsmall", key="epochs"), text.guarded():
+    with st.container(gap="xsmall", key="epochs"), text.showing_errors():
         _epochs(scene, choices)
 
 
 def _headline(scene: Scene, random: Figures) -> None:
     session = scene.session
     asked = (scene.key, session.marks_of(recommending.Recommended).max_shapes)
-    job = session.job("would_recommend", asked, recommending.work(scene))
+    job = session.job("would_recommend", asked, recommending.job_function(scene))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         plain = f"Random batches are {percent(random.padding)} padding"
         if not waiting.is_ready(job):
@@ -126,14 +126,14 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
             gist = GISTS[choice.name]
             bar = f'<span class="pw-bar"><i style="width:{figures.padding:.1%}"></i></span>'
             cells = [
-                f"<b>{text.safe(_title(choice))}</b><small>{gist}</small>",
-                f"<b>{about}{text.safe(percent(figures.padding))}</b>{bar}",
-                text.safe(percent(figures.lost)),
+                f"<b>{text.escape_html(_title(choice))}</b><small>{gist}</small>",
+                f"<b>{about}{text.escape_html(percent(figures.padding))}</b>{bar}",
+                text.escape_html(percent(figures.lost)),
                 f"{figures.steps:,}",
                 "–".join(dict.fromkeys(f"{count:,}" for count in figures.rows[::2])),
                 f"{scene.units.length(figures.peak_seconds)}"
                 f'<small title="{list(figures.peak_shape)}">{size(figures.peak_bytes)}</small>',
-                text.safe(percent(figures.repeat_rate)),
+                text.escape_html(percent(figures.repeat_rate)),
                 f"{figures.shapes:,}",
                 f"{choice.linear:.2f}×",
                 f"{choice.attention:.2f}×" + "<small>by a mask</small>" * (choice.name == "packed"),
@@ -171,7 +171,7 @@ def _curves(scene: Scene, choices: list[Choice]) -> None:
     now = next(choice for choice in choices if choice.is_own)
     st.vega_lite_chart(
         spec=charts.tradeoff(points, now.figures),
-        **picked(session, "tradeoff", pick),
+        **on_chart_click(session, "tradeoff", pick),
         width="stretch",
         alt="Padding against repeat rate, for each strategy",
     )

@@ -14,7 +14,7 @@ from ...present.summary import checklist, findings_of, problem_counts
 from ...training.schedule import exclusions
 from ...wording import counted
 from .. import navigation
-from ..state.exclusions import unwanted
+from ..state.exclusions import rows_to_exclude
 from ..state.scene import Scene
 from ..widgets import text, waiting
 from ..widgets.binding import action
@@ -100,12 +100,12 @@ def _buttons(scene: Scene, finding: Finding, found: list[Finding]) -> None:
     """Include never takes the place of Exclude, where a double click would press both."""
     session, corpus, kind = scene.session, scene.corpus, finding.kind
     held = session.work.settings.findings
-    rows = recall(session, f"unwanted {kind}", lambda: unwanted(corpus, finding), finding)
+    rows = recall(session, f"unwanted {kind}", lambda: rows_to_exclude(corpus, finding), finding)
     others = [each for each in found if each.kind in held - {kind}]
 
     def own_rows() -> Ints:
         """Those that no other card has excluded."""
-        taken = [unwanted(corpus, each) for each in others]
+        taken = [rows_to_exclude(corpus, each) for each in others]
         return np.setdiff1d(rows, np.concatenate(taken)) if taken else rows
 
     def exclude() -> None:

@@ -8,14 +8,14 @@ import streamlit as st
 from ...collate import CollateError
 from ...corpus.memory import recall
 from ...present.filters import Between
-from ...present.summary import batching_words, corpus_facts, groupings, problem_counts
+from ...present.summary import corpus_facts, describe_batching, groupings, problem_counts
 from ...wording import counted, percent
 from .. import navigation
 from ..server.startup import samples
 from ..state.scene import Scene
 from ..state.session import Marks
 from ..widgets import charts, recommending, text, waiting
-from ..widgets.binding import bound, in_a_row, remembered
+from ..widgets.binding import as_pills, bound, remembered
 from ..widgets.common import ESTIMATED
 
 _UNGROUPED = "all"
@@ -83,7 +83,7 @@ def _headline(scene: Scene) -> None:
         text.headline(spread, f"{detail}. The config doesn't fit it: {error}")
         return
     share = ("" if figures.exact else "about ") + percent(figures.padding)
-    detail += f". Batches: {batching_words(scene.config, units)}."
+    detail += f". Batches: {describe_batching(scene.config, units)}."
     if sample:
         detail += " Open your own corpus on the left."
     text.headline(
@@ -106,7 +106,7 @@ def _histogram(scene: Scene) -> None:
                 format_func=lambda name: "All" if name == _UNGROUPED else f"By {name}",
                 required=True,
                 label_visibility="collapsed",
-                **in_a_row([_UNGROUPED, *groups], remembered(session, marks, "group_by")),
+                **as_pills([_UNGROUPED, *groups], remembered(session, marks, "group_by")),
             )
         log_x = scene.lengths.wants_log if marks.log_x is None else marks.log_x
         st.toggle("Log length", **bound(session, "log_x", log_x, partial(setattr, marks, "log_x")))

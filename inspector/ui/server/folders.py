@@ -21,7 +21,7 @@ class Listing:
     """Whether there are more than `MOST_ENTRIES`."""
 
 
-def listing(folder: str, root: str | None) -> Listing:
+def list_folder(folder: str, root: str | None) -> Listing:
     """Leaves out hidden entries, and links that leave `root`. Raises `CorpusError`."""
     fence = Fence(root)
     fence.require(folder)

@@ -13,9 +13,9 @@ from ...collate import CollateConfig
 from ...corpus import CorpusError, Resplit, ScanOptions
 from ...corpus.scan.refusal import no_such_path
 from ...corpus.storage.confine import Fence
-from .startup import Startup, shipped
+from .startup import Startup, shipped_path
 
-SCRIPT = shipped("ui/entry/app.py", "app.py")
+SCRIPT = shipped_path("ui/entry/app.py", "app.py")
 """Streamlit reads its settings from the `.streamlit` folder beside this script."""
 _USUAL_PORTS = range(8501, 8601)
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -46,7 +46,7 @@ def launch(
             f"--host {host} lets other machines read your files, with no login. Add --root DIR to "
             "say which folder they may see, or keep the default host and use an SSH tunnel."
         )
-    startup = _checked(path, options, root, config)
+    startup = _validate_startup(path, options, root, config)
     startup = replace(startup, resplit=resplit.as_keywords() if resplit else None)
     port = _free_port(host, port)
     if not is_loopback(host):
@@ -99,7 +99,7 @@ def forbid_address_lookups() -> None:
         setattr(net_util, name, lambda: None)
 
 
-def _checked(
+def _validate_startup(
     path: str | None, options: ScanOptions, root: str | None, config: str | None
 ) -> Startup:
     if root is not None:

@@ -42,7 +42,7 @@ class Startup:
         return cls(**given | {"options": ScanOptions(**given.get("options", {}))})
 
 
-def shipped(in_wheel: str, in_checkout: str) -> Path:
+def shipped_path(in_wheel: str, in_checkout: str) -> Path:
     """A file that lies beside the package in a checkout, and inside it once it is installed."""
     package = Path(__file__).resolve().parents[2]
     return package / in_wheel if (package / in_wheel).exists() else package.parent / in_checkout
@@ -50,7 +50,7 @@ def shipped(in_wheel: str, in_checkout: str) -> Path:
 
 def samples(root: str | None) -> dict[str, str]:
     """Path -> title of the samples that lie within `root`, the default first."""
-    folder = shipped("sample_data", "sample_data")
+    folder = shipped_path("sample_data", "sample_data")
     paths = {str(folder / name): title for name, title in _SAMPLES.items()}
     fence = Fence(root)
     return {

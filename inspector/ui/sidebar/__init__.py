@@ -14,7 +14,7 @@ from ..server.startup import samples
 from ..state.session import Session
 from ..state.work import Loaded
 from ..widgets import text
-from ..widgets.binding import action, bound, folded, listed
+from ..widgets.binding import action, as_selectbox, bound, expander
 from ..widgets.common import config_download
 from . import browse, scan_options
 
@@ -36,7 +36,9 @@ def folder(session: Session) -> None:
         format_func=lambda path: str(known.get(path, path)),
         placeholder="Samples and recent folders",
         label_visibility="collapsed",
-        **listed(known, bound(session, "recent", None, lambda path: session.open(path or ""))),
+        **as_selectbox(
+            known, bound(session, "recent", None, lambda path: session.open(path or ""))
+        ),
     )
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Browse", icon=":material/folder_open:", width="stretch"):
@@ -67,18 +69,18 @@ def _corpus(session: Session, whole: Corpus | None) -> None:
             tied = bound(
                 session, "split", session.split, partial(setattr, session, "split"), splits
             )
-            st.selectbox("Split", **listed(splits, tied))
+            st.selectbox("Split", **as_selectbox(splits, tied))
         if whole and (resplit := whole.resplitting):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 text.plain(f"New splits, by {resplit.by or 'clip'}", "small")
                 st.button(
                     "Remove", type="tertiary", on_click=action(session, session.resplit, None)
                 )
-    if (box := folded("Scan options", "scan_options")).open:
+    if (box := expander("Scan options", "scan_options")).open:
         with box:
             known = (whole.manifest_columns, whole.column_roles) if whole else ((), {})
             scan_options.form(session, *known)
-    elif given := scan_options.given(session):
+    elif given := scan_options.changed_controls(session):
         text.plain(f"Set: {', '.join(given)}.", "small")
 
 

@@ -6,10 +6,10 @@ import streamlit as st
 from pydantic import Field
 
 from ...corpus.storage.confine import Fence
-from ..server.folders import listing
+from ..server.folders import list_folder
 from ..state.session import Marks, Session
 from ..widgets import text
-from ..widgets.binding import bound, listed
+from ..widgets.binding import as_selectbox, bound
 
 
 class Browsing(Marks):
@@ -48,13 +48,13 @@ def _dialog(session: Session) -> None:
         st.button("Up", icon=":material/arrow_upward:", disabled=at_top, on_click=go, args=[parent])
         text.plain(here, "name")
     chosen = None
-    with text.guarded():
-        found = listing(here, session.root)
+    with text.showing_errors():
+        found = list_folder(here, session.root)
         st.selectbox(
             f"Folders ({len(found.folders):,})",
             placeholder="Go into a folder" if found.folders else "No folders here",
             disabled=not found.folders,
-            **listed(
+            **as_selectbox(
                 found.folders,
                 bound(
                     session, "browse_into", None, lambda name: go(os.path.join(here, name or ""))

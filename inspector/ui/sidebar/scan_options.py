@@ -9,7 +9,7 @@ import streamlit as st
 
 from ...corpus import LAYOUTS, ROLES, Corpus
 from ..state.session import Session
-from ..widgets.binding import bound, folded, listed, optional_number
+from ..widgets.binding import as_selectbox, bound, expander, optional_number
 from ..widgets.text import CONTROLS
 
 _DETECT, _UNUSED = "(detect)", "(none)"
@@ -22,7 +22,7 @@ def split_choices(whole: Corpus) -> list[str]:
     return list(dict.fromkeys([*whole.splits, *groups, "all"]))
 
 
-def given(session: Session) -> list[str]:
+def changed_controls(session: Session) -> list[str]:
     """The controls that are not at their defaults."""
     options = session.source.options.as_keywords()
     return [label for name, label in CONTROLS.items() if name in options]
@@ -52,7 +52,7 @@ def form(
         CONTROLS["layout"],
         format_func=lambda name: LAYOUTS[name].title if name in LAYOUTS else name,
         help="How the corpus is laid out, for when detection is wrong. `--layout`",
-        **listed([_DETECT, *LAYOUTS], bound(session, "layout", layout, set_layout)),
+        **as_selectbox([_DETECT, *LAYOUTS], bound(session, "layout", layout, set_layout)),
     )
     set_root = setter("audio_root", lambda new: session.resolve(new) or None)
     next(cells).text_input(
@@ -96,12 +96,12 @@ def form(
         **bound(session, "verify", options.verify, setter("verify")),
     )
     if columns or options.columns:
-        box = st.container() if unfold else folded(CONTROLS["columns"], "manifest_columns")
+        box = st.container() if unfold else expander(CONTROLS["columns"], "manifest_columns")
         with box:
-            _roles(session, columns, roles, across)
+            _column_pickers(session, columns, roles, across)
 
 
-def _roles(
+def _column_pickers(
     session: Session, columns: tuple[str, ...], roles: Mapping[str, str], across: int
 ) -> None:
     options, cells = session.source.options, cycle(st.columns(across))
@@ -110,20 +110,24 @@ def _roles(
         current = _DETECT if given is None else given or _UNUSED
         found = f"{roles[role]} (detected)" if role in roles and given is None else _DETECT
         tied = bound(
-            session, f"column_{role}", current, partial(_map, session, role), (found, columns)
+            session,
+            f"column_{role}",
+            current,
+            partial(_set_column, session, role),
+            (found, columns),
         )
         next(cells).selectbox(
             f"Column for {role.replace('_', ' ')}",
-            format_func=partial(_shown, found),
-            **listed(dict.fromkeys([_DETECT, _UNUSED, *columns, current]), tied),
+            format_func=partial(_choice_label, found),
+            **as_selectbox(dict.fromkeys([_DETECT, _UNUSED, *columns, current]), tied),
         )
 
 
-def _shown(found: str, name: str) -> str:
+def _choice_label(found: str, name: str) -> str:
     return found if name == _DETECT else name
 
 
-def _map(session: Session, role: str, column: str) -> None:
+def _set_column(session: Session, role: str, column: str) -> None:
     mapping = session.source.options.column_map
     mapping[role] = "" if column == _UNUSED else column
     if column == _DETECT:

@@ -9,7 +9,7 @@ from ...plan import with_evaluation
 NO_STATISTICS: dict[str, Any] = {"features.mean": (), "features.std": ()}
 
 
-def is_stale(old: CollateConfig, new: CollateConfig) -> bool:
+def has_stale_statistics(old: CollateConfig, new: CollateConfig) -> bool:
     """Whether `new` still has the mean and variance that were measured on another input."""
     if not new.features.mean or (new.features.mean, new.features.std) != (
         old.features.mean,

@@ -9,7 +9,7 @@ from ...corpus.health.findings import Finding
 from ...corpus.splits import training_and_evaluation
 
 
-def unwanted(corpus: Corpus, finding: Finding) -> Ints:
+def rows_to_exclude(corpus: Corpus, finding: Finding) -> Ints:
     """The rows to exclude for a finding. Of copies across splits, one stays: that in the test split
     if there is one, or else in another for evaluation, so that scores remain comparable."""
     if finding.groups is None:
@@ -24,14 +24,14 @@ def unwanted(corpus: Corpus, finding: Finding) -> Ints:
     return finding.indices[np.delete(order, first)]
 
 
-def without(corpus: Corpus, saved: list[str], ids: list[str]) -> list[str]:
+def remove_ids(corpus: Corpus, saved: list[str], ids: list[str]) -> list[str]:
     """The saved ids, less any that mean one of the clips `ids`.
 
     Ids that were saved from another folder are spelled differently. They can only be matched
     together, so if one of them must go, all are rewritten as this corpus spells them.
     """
     meant, stray = corpus.match_ids(saved)
-    listed = corpus.clips["id"].is_in(pl.Series(ids, dtype=pl.String).implode()).to_numpy()
-    if not meant[listed].any():
+    removed = corpus.clips["id"].is_in(pl.Series(ids, dtype=pl.String).implode()).to_numpy()
+    if not meant[removed].any():
         return saved
-    return [*corpus.clips["id"].filter(meant & ~listed), *stray]
+    return [*corpus.clips["id"].filter(meant & ~removed), *stray]

@@ -85,7 +85,7 @@ class Saved:
         except DAMAGED:
             return []
 
-    def visited(self, path: str) -> None:
+    def add_recent(self, path: str) -> None:
         self.store.put("recent", list(dict.fromkeys([path, *self.recent()]))[:_MOST_RECENT])
 
     def _source(self, data: Any) -> ScanRequest:

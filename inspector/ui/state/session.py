@@ -12,8 +12,8 @@ from ...corpus.memory import forget
 from ...corpus.options import Progress
 from ...plan import starting_config, with_evaluation
 from ..server.startup import Startup, samples
-from .dependent import NO_STATISTICS, following_evaluation, is_stale
-from .exclusions import without
+from .dependent import NO_STATISTICS, following_evaluation, has_stale_statistics
+from .exclusions import remove_ids
 from .jobs import Job, Jobs
 from .marks import M, Marks, MarkSet
 from .messages import Messages, Tone
@@ -113,7 +113,7 @@ class Session:
             return
         now = self.work.settings
         if not as_given and self.whole:
-            if is_stale(self.config, config):
+            if has_stale_statistics(self.config, config):
                 config = config.updated(NO_STATISTICS)
                 self.say("note", "The mean and variance were of the old input. Measure them again.")
             if now.loaded is None:
@@ -130,7 +130,7 @@ class Session:
         before, now, given = self.work, self.config.exclude, set(ids)
         kept = [*now, *ids] if excluded else [id_ for id_ in now if id_ not in given]
         if not excluded and kept and self.whole:
-            kept = without(self.whole, kept, ids)
+            kept = remove_ids(self.whole, kept, ids)
         self.change({"exclude": list(dict.fromkeys(kept))})
         if finding:
             held = self.work.settings.findings
@@ -197,7 +197,7 @@ class Session:
         forget(self)
         self._marks = MarkSet(self._marks.data())
 
-    def opened(self, scanned: Corpus) -> Corpus:
+    def adopt_scan(self, scanned: Corpus) -> Corpus:
         """The scan of `source` has succeeded, so its work takes over. Returns `whole`."""
         if self.whole and scanned is self._scanned and self.source == self.work.source:
             return self.whole
@@ -218,7 +218,7 @@ class Session:
                 self.resplit(None)
         self.jobs.join_writing(path)
         if path not in samples(self.root):
-            self.saved.visited(path)
+            self.saved.add_recent(path)
         return self.whole
 
     def _move(self) -> None:

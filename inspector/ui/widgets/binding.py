@@ -64,7 +64,7 @@ def remembered(session: Session, marks: Marks, field: str) -> Keywords:
     return bound(session, field, getattr(marks, field), lambda new: setattr(marks, field, new))
 
 
-def picked(session: Session, name: str, handle: Callable[[Any], object]) -> Keywords:
+def on_chart_click(session: Session, name: str, handle: Callable[[Any], object]) -> Keywords:
     """Keywords for a chart whose every click goes to `handle`, as the chart's selection.
 
     A chart reports only a change of selection, so each click replaces it by one that has none.
@@ -79,13 +79,13 @@ def picked(session: Session, name: str, handle: Callable[[Any], object]) -> Keyw
     return {"key": key, "on_select": action(session, clicked)}
 
 
-def listed(options: Iterable[Any], keywords: Keywords) -> Keywords:
+def as_selectbox(options: Iterable[Any], keywords: Keywords) -> Keywords:
     """The keywords of `bound` or `remembered`, for a selectbox."""
     choices, value = list(options), keywords.pop("value")
     return keywords | {"options": choices, "index": None if value is None else choices.index(value)}
 
 
-def in_a_row(options: Iterable[Any], keywords: Keywords) -> Keywords:
+def as_pills(options: Iterable[Any], keywords: Keywords) -> Keywords:
     """The same, for pills or a segmented control."""
     value = keywords.pop("value")
     return keywords | {"options": list(options), "default": value}
@@ -96,10 +96,10 @@ def optional_number(
 ) -> Keywords:
     """As `bound`, for a text box that holds a number or nothing: a number box can't be emptied."""
     written = "" if value is None else str(value).removesuffix(".0")
-    return bound(session, name, written, lambda typed: write(_number(typed.strip(), whole)))
+    return bound(session, name, written, lambda typed: write(_parse_number(typed.strip(), whole)))
 
 
-def _number(typed: str, whole: bool) -> float | None:
+def _parse_number(typed: str, whole: bool) -> float | None:
     try:
         return None if not typed else int(typed) if whole else float(typed)
     except ValueError:
@@ -107,19 +107,19 @@ def _number(typed: str, whole: bool) -> float | None:
         raise CollateError(f"“{typed}” is not {wanted}. Type one, or leave it empty.") from None
 
 
-def folded(label: str, key: str, icon: str | None = None) -> Any:
+def expander(label: str, key: str, icon: str | None = None) -> Any:
     """An expander that stays as it was left. Its `.open` says whether to draw its contents."""
-    _as_left(key, False)
+    _restore_state(key, False)
     return st.expander(label, key=key, on_change="rerun", icon=icon and f":material/{icon}:")
 
 
 def tabs(titles: list[str], key: str, first: str | None = None) -> Any:
     """Tabs that stay as they were left. Each one's `.open` says whether to draw its contents."""
-    _as_left(key, first or titles[0], titles)
+    _restore_state(key, first or titles[0], titles)
     return st.tabs(titles, key=key, on_change="rerun")
 
 
-def _as_left(key: str, usual: bool | str, among: Iterable[object] = (False, True)) -> None:
+def _restore_state(key: str, usual: bool | str, among: Iterable[object] = (False, True)) -> None:
     """Streamlit forgets a container's state in any run that doesn't draw it."""
     left = st.session_state.session.marks_of(Layout).open
     if key not in st.session_state:

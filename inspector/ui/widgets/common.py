@@ -24,7 +24,9 @@ _PROBLEMS_WRAPPED = 12
 _PROBLEMS_LISTED = 2000  # more would slow the page, and the CSV has all
 
 
-def figures_under(scene: Scene, headline: Callable[[Figures | None], None]) -> Figures | None:
+def headline_and_figures(
+    scene: Scene, headline: Callable[[Figures | None], None]
+) -> Figures | None:
     """A page's top: its headline, and then the config's figures or why it can't be used."""
     figures, trouble = None, Exception()
     try:
@@ -35,7 +37,7 @@ def figures_under(scene: Scene, headline: Callable[[Figures | None], None]) -> F
         headline(figures)
     if figures is None:
         with st.container(gap="xsmall"):
-            refusal(scene, trouble)
+            show_refusal(scene, trouble)
     else:
         _figure_row(scene, figures)
     return figures
@@ -47,7 +49,7 @@ def _figure_row(scene: Scene, figures: Figures) -> None:
     peak = f"{GLOSSARY['peak']} Its tensor takes {size(figures.peak_bytes)}."
     tiles = [
         ("Padding", percent(figures.padding), GLOSSARY["padding"]),
-        (f"{units.matter.capitalize()} lost", percent(figures.lost), GLOSSARY["lost"]),
+        (f"{units.content_noun.capitalize()} lost", percent(figures.lost), GLOSSARY["lost"]),
         (units.steps_title, f"{figures.steps:,}", GLOSSARY["steps"]),
         ("Peak", units.length(figures.peak_seconds), peak),
         ("Repeat rate", percent(figures.repeat_rate), GLOSSARY["repeat_rate"]),
@@ -64,13 +66,13 @@ def clips_in_a_step(figures: Figures) -> str:
     return ("" if fewest == most else f"{fewest:,} to ") + counted(most, "clip")
 
 
-def tabbed(
+def show_tabs(
     scene: Scene, key: str, panels: Mapping[str, Callable[[Scene], None]], first: str | None = None
 ) -> None:
     """A tab for each title. Only the open one is drawn."""
     for tab, panel in zip(tabs(list(panels), key, first), panels.values(), strict=True):
         if tab.open:
-            with tab, text.guarded():
+            with tab, text.showing_errors():
                 panel(scene)
 
 
@@ -84,7 +86,7 @@ def config_download(session: Session, label: str, **style: Any) -> None:
     )
 
 
-def refusal(scene: Scene, error: BaseException) -> None:
+def show_refusal(scene: Scene, error: BaseException) -> None:
     """Why the config can't be used, with a button where one change would mend it."""
     session, kind = scene.session, scene.config.labels.kind
     text.notice(text.explain(error), "error")

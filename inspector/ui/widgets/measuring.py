@@ -16,7 +16,7 @@ from .binding import action
 _STATISTICS = "statistics"
 
 
-def silence(scene: Scene) -> bool:
+def await_trimming(scene: Scene) -> bool:
     """Whether the page can be planned. Until trimming has had its pass, its progress is shown.
 
     One pass serves every threshold, and it is kept in the index.
@@ -41,16 +41,16 @@ def silence(scene: Scene) -> bool:
         "Finding the silence at the ends of each clip",
         "Trimming decodes every clip once. What is measured is kept for next time.",
     )
-    with st.container(), text.guarded():
+    with st.container(), text.showing_errors():
         if is_done:
             job.result()  # raises
         else:
-            waiting.unfinished(session, "silence", "Decoding")
+            waiting.show_unfinished(session, "silence", "Decoding")
     st.button("Don't trim", on_click=action(session, session.change, {"audio.trim_db": None}))
     return False
 
 
-def statistics(scene: Scene) -> None:
+def statistics_control(scene: Scene) -> None:
     """The control that measures the features' mean and variance on the open split."""
     session, config = scene.session, scene.config
 
@@ -63,7 +63,7 @@ def statistics(scene: Scene) -> None:
         return {"features.mean": fitted.features.mean, "features.std": fitted.features.std}
 
     def start() -> None:
-        session.job(_STATISTICS, _measured_on(session), measure)
+        session.job(_STATISTICS, _statistics_key(session), measure)
 
     if job := session.jobs.get(_STATISTICS):
         waiting.progress(job, _STATISTICS, "Measuring")
@@ -81,13 +81,13 @@ def statistics(scene: Scene) -> None:
         )
 
 
-def settle(session: Session) -> None:
+def adopt_finished(session: Session) -> None:
     """Adopt a mean and variance that have arrived, unless what they describe has changed."""
     if (job := session.jobs.get(_STATISTICS)) is None:
         return
     if job.cancelled:
         pass
-    elif job.key != _measured_on(session):
+    elif job.key != _statistics_key(session):
         session.say("note", "The input has changed, so measuring its mean and variance stopped.")
     elif not job.done:
         waiting.rerun_after(job)
@@ -101,5 +101,5 @@ def settle(session: Session) -> None:
     session.jobs.forget(_STATISTICS)
 
 
-def _measured_on(session: Session) -> object:
+def _statistics_key(session: Session) -> object:
     return session.split, session.work.resplit, session.config.audio, session.config.features

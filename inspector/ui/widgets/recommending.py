@@ -54,7 +54,7 @@ def max_shapes(scene: Scene) -> None:
         text.plain("Recommend applies it.", "small")
 
 
-def work(scene: Scene) -> Callable[[Progress], Recommendation]:
+def job_function(scene: Scene) -> Callable[[Progress], Recommendation]:
     """What a press of Recommend would work out now."""
     base = scene.session.work.settings.chosen
     shapes = scene.session.marks_of(Recommended).max_shapes
@@ -67,11 +67,11 @@ def adopt(session: Session, found: Recommendation) -> None:
     marks.found, marks.situation = found, session.situation
 
 
-def settle(session: Session) -> None:
+def adopt_finished(session: Session) -> None:
     """Adopt a recommendation that has arrived, unless a setting was changed meanwhile."""
     if (job := session.jobs.get(_NAME)) is None:
         return
-    if job.cancelled or job.key != _asked(session):
+    if job.cancelled or job.key != _job_key(session):
         session.jobs.forget(_NAME)
     elif waiting.is_ready(job):  # which reruns later, even on a page without its progress
         session.jobs.forget(_NAME)
@@ -116,7 +116,7 @@ def _offer(scene: Scene, offer: Offer) -> None:
         st.button(f"Use {offer.name}", on_click=action(session, use), width=110)
 
 
-def _asked(session: Session) -> object:
+def _job_key(session: Session) -> object:
     return session.situation, session.marks_of(Recommended).max_shapes
 
 
@@ -127,4 +127,4 @@ def _in_use(session: Session) -> Recommendation | None:
 
 def _start(scene: Scene) -> None:
     if not _in_use(scene.session):
-        scene.session.job(_NAME, _asked(scene.session), work(scene))
+        scene.session.job(_NAME, _job_key(scene.session), job_function(scene))

@@ -43,29 +43,33 @@ def style() -> None:
     st.html(_STYLE)
 
 
-def safe(value: object) -> str:
+def escape_html(value: object) -> str:
     """HTML that shows `value` as typed."""
     words = str(value).encode(errors="replace").decode()
     return escape(words if len(words) <= _LONGEST else words[:_LONGEST] + "…")
 
 
 def headline(finding: str, detail: str = "") -> None:
-    st.html(f'<div class="pw-head"><h1>{safe(finding)}</h1><p>{safe(detail)}</p></div>')
+    st.html(
+        f'<div class="pw-head"><h1>{escape_html(finding)}</h1><p>{escape_html(detail)}</p></div>'
+    )
 
 
 def section(title: str, detail: str = "") -> None:
-    st.html(f'<div class="pw-section"><h2>{safe(title)}</h2><p>{safe(detail)}</p></div>')
+    st.html(
+        f'<div class="pw-section"><h2>{escape_html(title)}</h2><p>{escape_html(detail)}</p></div>'
+    )
 
 
 def plain(words: str, kind: str = "plain") -> None:
     """`kind` is plain, small, name or quote."""
-    st.html(f'<div class="pw-{kind}" dir="auto">{safe(words)}</div>')
+    st.html(f'<div class="pw-{kind}" dir="auto">{escape_html(words)}</div>')
 
 
 def notice(words: str, tone: str = "note") -> None:
     """`tone` is note, good, warning or error."""
     role = "alert" if tone == "error" else "status"
-    st.html(f'<div class="pw-notice pw-{tone}" role="{role}">{safe(words)}</div>')
+    st.html(f'<div class="pw-notice pw-{tone}" role="{role}">{escape_html(words)}</div>')
 
 
 def code(source: str, language: str | None) -> None:
@@ -77,12 +81,16 @@ def code(source: str, language: str | None) -> None:
 
 
 def bullets(lines: Iterable[str]) -> None:
-    st.html(f'<ul class="pw-list">{"".join(f"<li>{safe(line)}</li>" for line in lines)}</ul>')
+    st.html(
+        f'<ul class="pw-list">{"".join(f"<li>{escape_html(line)}</li>" for line in lines)}</ul>'
+    )
 
 
 def facts(pairs: Mapping[str, object], kind: str = "facts") -> None:
     """Names with their values. `kind` is facts, or terms for a glossary."""
-    rows = (f"<dt>{safe(k)}</dt><dd><bdi>{safe(v)}</bdi></dd>" for k, v in pairs.items())
+    rows = (
+        f"<dt>{escape_html(k)}</dt><dd><bdi>{escape_html(v)}</bdi></dd>" for k, v in pairs.items()
+    )
     st.html(f'<dl class="pw-{kind}">{"".join(rows)}</dl>')
 
 
@@ -92,7 +100,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: i
     def line(tag: str, cells: Sequence[object]) -> str:
         kinds = ["pw-words"] * (len(cells) - numbers) + ["pw-number"] * numbers
         parts = (
-            f'<{tag} class="{kind}"><bdi>{safe(cell)}</bdi></{tag}>'
+            f'<{tag} class="{kind}"><bdi>{escape_html(cell)}</bdi></{tag}>'
             for kind, cell in zip(kinds, cells, strict=True)
         )
         return f"<tr>{''.join(parts)}</tr>"
@@ -104,7 +112,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: i
 def legend(**meanings: str) -> None:
     """A key to the colours: any of `real`, `padded` and `cropped`, each with its words."""
     keys = (
-        f'<span><i style="background:var(--{colour})"></i>{safe(words)}</span>'
+        f'<span><i style="background:var(--{colour})"></i>{escape_html(words)}</span>'
         for colour, words in meanings.items()
     )
     st.html(f'<div class="pw-legend">{"".join(keys)}</div>')
@@ -134,7 +142,7 @@ def explain(error: BaseException) -> str:
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
+def showing_errors() -> Iterator[None]:
     """Show an error in the block as a message, and carry on with the rest of the page."""
     try:
         yield
@@ -143,7 +151,7 @@ def guarded() -> Iterator[None]:
 
 
 @contextmanager
-def failing_as(finding: str) -> Iterator[None]:
+def headline_on_error(finding: str) -> Iterator[None]:
     """Give the page this headline if the block refuses the config. The error carries on up."""
     try:
         yield

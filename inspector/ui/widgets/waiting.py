@@ -33,7 +33,7 @@ def outcome(session: Session, name: str, title: str) -> Any:
     job = session.jobs[name]
     if job.done:
         return job.result()
-    unfinished(session, name, title)
+    show_unfinished(session, name, title)
     return None
 
 
@@ -52,7 +52,7 @@ def figures_or_estimate(scene: Scene) -> Figures:
     return recall(scene.session, "estimate", lambda: estimate(*scene.key), scene.key)
 
 
-def unfinished(session: Session, name: str, title: str) -> None:
+def show_unfinished(session: Session, name: str, title: str) -> None:
     """Show a job that the caller found not to be done. If it is by now, the page is drawn again.
 
     A job can end at any moment of a run, so a page asks once and draws all of itself by the answer.

@@ -8,15 +8,15 @@ from ....collate.notices import Notice
 from ....corpus.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
 from ....plan import Figures
-from ....present.summary import loss_words
+from ....present.summary import describe_losses
 from ....training.schedule import checked_schedule, loader_notices
 from ....wording import percent
 from ...state.jobs import WRITING
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text, waiting
-from ...widgets.binding import download, in_a_row, remembered
-from ...widgets.common import ESTIMATED, cautions, config_download, figures_under, tabbed
+from ...widgets.binding import as_pills, download, remembered
+from ...widgets.common import ESTIMATED, cautions, config_download, headline_and_figures, show_tabs
 from . import shards
 
 _LANGUAGES = {".py": "python", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
@@ -33,12 +33,12 @@ def show(scene: Scene) -> None:
         else:
             text.headline(
                 f"Your loader will pad {'' if figures.exact else 'about '}"
-                f"{percent(figures.padding)}, with {loss_words(figures)}",
+                f"{percent(figures.padding)}, with {describe_losses(figures)}",
                 "These are the figures of a real first epoch." if figures.exact else ESTIMATED,
             )
         config_download(scene.session, "Download collate.json", type="primary")
 
-    figures = figures_under(scene, headline)
+    figures = headline_and_figures(scene, headline)
     with st.container():
         if figures is not None:
             cautions(scene)
@@ -50,7 +50,7 @@ def show(scene: Scene) -> None:
         "Report": _report,
         "The config": _config,
     }
-    tabbed(scene, "exports", panels, shards.TITLE if WRITING in scene.session.jobs else None)
+    show_tabs(scene, "exports", panels, shards.TITLE if WRITING in scene.session.jobs else None)
 
 
 def _evaluation(scene: Scene) -> None:
@@ -82,7 +82,7 @@ def _config(scene: Scene) -> None:
 
 
 def _snippets(scene: Scene) -> None:
-    with st.container(gap="xsmall", key="folder_snippet"), text.guarded():
+    with st.container(gap="xsmall", key="folder_snippet"), text.showing_errors():
         text.section("For this folder", "Put collate.json beside your script, and paste this.")
         text.code(folder_snippet(scene.corpus, scene.config), "python")
     with st.container(gap="xsmall", key="dataset_snippet"):
@@ -99,7 +99,7 @@ def _targets(scene: Scene) -> None:
         format_func=lambda each: TARGETS[each].title,
         required=True,
         label_visibility="collapsed",
-        **in_a_row(TARGETS, remembered(session, marks, "target")),
+        **as_pills(TARGETS, remembered(session, marks, "target")),
     )
     target = TARGETS[name]
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -15,7 +15,7 @@ from ...state.jobs import WRITING
 from ...state.scene import Scene
 from ...state.session import Marks, Session
 from ...widgets import text, waiting
-from ...widgets.binding import action, bound, listed, optional_number, remembered
+from ...widgets.binding import action, as_selectbox, bound, optional_number, remembered
 
 TITLE = "TFRecord shards"
 
@@ -69,7 +69,7 @@ def _form(scene: Scene, is_writing: bool) -> None:
         count = partial(setattr, marks, "shards")
         tied = optional_number(session, "shards", marks.shards, count, whole=True)
         st.text_input("Shards", placeholder="auto", width=110, **tied)
-        tied = listed(ENCODINGS, remembered(session, marks, "encoding"))
+        tied = as_selectbox(ENCODINGS, remembered(session, marks, "encoding"))
         st.selectbox("Samples as", width=110, **tied)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         button = st.container(width="content")

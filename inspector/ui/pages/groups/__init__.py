@@ -12,8 +12,8 @@ from ....present.groups import group_columns
 from ....wording import counted
 from ...state.scene import Scene
 from ...widgets import text, waiting
-from ...widgets.binding import folded
-from ...widgets.common import tabbed
+from ...widgets.binding import expander
+from ...widgets.common import show_tabs
 from ...widgets.explore import show_clips
 from . import balance, side_by_side, splitting, transcripts
 
@@ -37,14 +37,14 @@ def show(scene: Scene) -> None:
         ("Transcripts", transcripts.show, has_text),
         ("New split", splitting.show, True),
     )
-    tabbed(scene, "group_tabs", {title: panel for title, panel, applies in panels if applies})
+    show_tabs(scene, "group_tabs", {title: panel for title, panel, applies in panels if applies})
 
 
 def _findings(scene: Scene, found: list[tuple[Check, Evidence]]) -> None:
     """The one that matters most is the headline. What they mean, and their clips, are folded."""
     facts = [seen.fact for _, seen in found]
     text.headline(facts[0].removesuffix("."), " ".join(facts[1:3]) or found[0][0].advice)
-    with folded(f"{counted(len(found), 'finding')}: what to do, and the clips", "group_findings"):
+    with expander(f"{counted(len(found), 'finding')}: what to do, and the clips", "group_findings"):
         for check, seen in found:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 text.section(check.title, f"{seen.fact} {check.advice}")

@@ -12,7 +12,7 @@ from ....present.groups import Groups, group_columns
 from ....wording import counted, percent
 from ...state.scene import Scene
 from ...widgets import text
-from ...widgets.binding import bound, listed
+from ...widgets.binding import as_selectbox, bound
 from ...widgets.explore import show_clips
 from ...widgets.explore.filtering import ClipMarks, filter_chips
 from ...widgets.explore.table import Column, Paging, table
@@ -36,7 +36,7 @@ def show(scene: Scene) -> None:
         marks.by, marks.place = name, 0
 
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        keywords = listed(names, bound(session, "groups_by", by, choose, form=tuple(names)))
+        keywords = as_selectbox(names, bound(session, "groups_by", by, choose, form=tuple(names)))
         st.selectbox(
             "Group by",
             format_func=lambda name: f"By {name}",
@@ -83,7 +83,7 @@ def _with_matches(scene: Scene, groups: Groups) -> pl.DataFrame:
     if not wanted.conditions and not wanted.words.strip():
         return groups.table
     found = recall(scene.session, "matches", lambda: find(*scene.key, wanted), (scene.key, wanted))
-    return groups.table.with_columns(matching=groups.counting(found.rows))
+    return groups.table.with_columns(matching=groups.count_rows(found.rows))
 
 
 def _cells(scene: Scene, by: str, groups: Groups, page: pl.DataFrame) -> dict[Column, list[Any]]:

@@ -12,7 +12,7 @@ from ....wording import counted, percent
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text
-from ...widgets.binding import action, bound, in_a_row, listed, remembered
+from ...widgets.binding import action, as_pills, as_selectbox, bound, remembered
 
 _BY_CLIP = ""
 _MOST_OFFERED = 1000  # values in a list; a longer one is slow to open
@@ -38,7 +38,7 @@ def show(scene: Scene) -> None:
         marks.by, marks.held_out = by, []
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = listed(
+        options = as_selectbox(
             [_BY_CLIP, *columns], bound(session, "split_by", marks.by, choose, form=tuple(columns))
         )
         st.selectbox("Split by", format_func=lambda name: name or "clip", width=180, **options)
@@ -65,14 +65,16 @@ def show(scene: Scene) -> None:
         f"{how} The files aren't changed, and exported snippets make the same split.", "small"
     )
     with st.container(horizontal=True):
-        st.button("Make this split", type="primary", on_click=action(session, _make, scene, marks))
+        st.button(
+            "Make this split", type="primary", on_click=action(session, _apply_split, scene, marks)
+        )
         if corpus.resplitting:
             st.button(
                 "Back to the corpus's own splits",
                 on_click=action(session, session.resplit, None, None),
             )
     if corpus.splits:
-        _current(scene, corpus)
+        _current_splits(scene, corpus)
 
 
 def _held_out(scene: Scene, marks: SplitMarks) -> None:
@@ -85,11 +87,11 @@ def _held_out(scene: Scene, marks: SplitMarks) -> None:
         "Or test on exactly these",
         placeholder="any",
         accept_new_options=len(known) > _MOST_OFFERED,
-        **in_a_row(offered, remembered(scene.session, marks, "held_out")),
+        **as_pills(offered, remembered(scene.session, marks, "held_out")),
     )
 
 
-def _make(scene: Scene, marks: SplitMarks) -> None:
+def _apply_split(scene: Scene, marks: SplitMarks) -> None:
     test = 0 if marks.held_out else marks.test
     if marks.dev + test >= 100:
         raise CorpusError("Dev and test leave nothing to train on. Lower one of them.")
@@ -100,7 +102,7 @@ def _make(scene: Scene, marks: SplitMarks) -> None:
     )
 
 
-def _current(scene: Scene, corpus: Corpus) -> None:
+def _current_splits(scene: Scene, corpus: Corpus) -> None:
     sizes = corpus.clips.group_by("split").agg(pl.len(), pl.col("seconds").sum())
     found = {name: rest for name, *rest in sizes.rows()}
     text.section("The new splits" if corpus.resplitting else "The corpus's own splits")

@@ -71,7 +71,7 @@ def _chart(scene: Scene, found: Transcripts) -> None:
         "A clip far from the line may not match its text. Drag a box to pick out clips.",
     )
     event = st.vega_lite_chart(
-        spec=_spec(found, units.name),
+        spec=_scatter_spec(found, units.name),
         key=f"pace_{scene.corpus.fingerprint}",
         on_select="rerun",
         width="stretch",
@@ -92,7 +92,7 @@ def _chart(scene: Scene, found: Transcripts) -> None:
         show_clips(scene, *conditions, every_split=True)
 
 
-def _spec(found: Transcripts, unit: str) -> dict[str, Any]:
+def _scatter_spec(found: Transcripts, unit: str) -> dict[str, Any]:
     points = found.points
     longest, most = points["seconds"].to_numpy().max(), points["characters"].to_numpy().max()
     place = {

@@ -8,32 +8,32 @@ import streamlit as st
 from ....plan import Figures, length_curve
 from ....plan.limits import curve_at
 from ....present.lengths import Bar
-from ....present.summary import loss_words
+from ....present.summary import describe_losses
 from ....wording import percent
 from ...state.scene import SETTLE_SECONDS, Scene
 from ...widgets import charts, recommending, text, waiting
-from ...widgets.binding import picked
-from ...widgets.common import ESTIMATED, cautions, clips_in_a_step, figures_under
+from ...widgets.binding import on_chart_click
+from ...widgets.common import ESTIMATED, cautions, clips_in_a_step, headline_and_figures
 from . import controls, costs, every_setting
 
 
 def show(scene: Scene) -> None:
-    figures = figures_under(scene, partial(_headline, scene))
+    figures = headline_and_figures(scene, partial(_headline, scene))
     recommending.reasons(scene)
     left, right = st.columns([1, 1.6], gap="medium")
     with left:
         controls.show(scene)
         if figures is not None:
-            with text.guarded():
+            with text.showing_errors():
                 cautions(scene)
     with right, st.container(gap="xsmall"):
         bars = scene.trimmed_lengths.bars_under(
             scene.config.length, scene.trimmed_lengths.wants_log
         )
         _histogram(scene, bars)
-        with text.guarded():
+        with text.showing_errors():
             _curve(scene, bars, figures)
-    with st.container(), text.guarded():
+    with st.container(), text.showing_errors():
         if figures is not None:
             costs.show(scene)
     every_setting.show(scene)
@@ -45,9 +45,9 @@ def _headline(scene: Scene, figures: Figures | None) -> None:
     else:
         text.headline(
             f"{'' if figures.exact else 'About '}{percent(figures.padding)} of an epoch is "
-            f"padding, and {percent(figures.lost)} of the {scene.units.matter} is lost",
+            f"padding, and {percent(figures.lost)} of the {scene.units.content_noun} is lost",
             f"{figures.clips:,} of {len(scene.corpus):,} clips are used, with "
-            f"{loss_words(figures)}. A step has {clips_in_a_step(figures)}, and the "
+            f"{describe_losses(figures)}. A step has {clips_in_a_step(figures)}, and the "
             f"largest batch is {list(figures.peak_shape)}."
             if figures.exact
             else ESTIMATED,
@@ -103,13 +103,13 @@ def _curve(scene: Scene, bars: list[Bar], figures: Figures | None) -> None:
         for point in selection.get("pick", []):
             session.change({"length.max_seconds": point["limit"]})
 
-    text.legend(padded="Padding", cropped=f"{scene.units.matter.capitalize()} lost")
+    text.legend(padded="Padding", cropped=f"{scene.units.content_noun.capitalize()} lost")
     limit = config.length.max_seconds or scene.trimmed_lengths.longest
     st.vega_lite_chart(
         spec=charts.limit_curve(
             curve, bars, scene.units, limit, figures, log_x=scene.trimmed_lengths.wants_log
         ),
-        **picked(session, "limit_curve", pick),
+        **on_chart_click(session, "limit_curve", pick),
         width="stretch",
         alt="Padding and loss at each maximum length",
     )

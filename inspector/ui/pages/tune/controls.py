@@ -11,8 +11,8 @@ from ....wording import percent
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import measuring, recommending, text
-from ...widgets.binding import action, bound, folded, in_a_row
-from ...widgets.common import tabbed
+from ...widgets.binding import action, as_pills, bound, expander
+from ...widgets.common import show_tabs
 from .fields import field
 
 _USUAL_TRIM_DB = 40  # librosa's 60 lies below the noise of most real recordings
@@ -31,7 +31,7 @@ def show(scene: Scene) -> None:
         "Input": _input,
         "Presets": _presets,
     }
-    tabbed(scene, "controls", panels)
+    show_tabs(scene, "controls", panels)
 
 
 def _length(scene: Scene) -> None:
@@ -53,7 +53,7 @@ def _length(scene: Scene) -> None:
         "Maximum length",
         help="p95 keeps 95% of clips whole. The knee is where the long tail begins.",
         wrap=True,
-        **in_a_row(choices, bound(session, "limit_choice", current, pick)),
+        **as_pills(choices, bound(session, "limit_choice", current, pick)),
     )
     st.slider(
         "Maximum length, by dragging",
@@ -80,7 +80,7 @@ def _length(scene: Scene) -> None:
         if scene.config.length.too_long == "windows":
             field(scene, "length.overlap_seconds", f"Overlap of windows ({units.name})")
     _trimming(scene)
-    if (box := folded("Speeds and evaluation", "speeds")).open:
+    if (box := expander("Speeds and evaluation", "speeds")).open:
         with box:
             field(scene, "augment.speeds", "Speeds in training", empty="such as 0.9, 1, 1.1")
             field(scene, "length.evaluation", "In evaluation")
@@ -174,7 +174,7 @@ def _input(scene: Scene) -> None:
     for column, (path, label) in zip(cycle(st.columns(2, gap="xsmall")), shown.items()):
         with column:
             field(scene, path, label, empty="as stored")
-    measuring.statistics(scene)
+    measuring.statistics_control(scene)
 
 
 def _presets(scene: Scene) -> None:

@@ -9,12 +9,12 @@ from ....corpus.memory import recall
 from ....plan import Plan, infinite_ctc, who_pays
 from ....present.filters import Picked, Treated
 from ....present.summary import groupings
-from ....present.treatment import losers
+from ....present.treatment import rows_by_loss
 from ....wording import counted, percent
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text, waiting
-from ...widgets.binding import bound, folded, in_a_row, listed, remembered
+from ...widgets.binding import as_pills, as_selectbox, bound, expander, remembered
 from ...widgets.explore import show_clips, viewer
 from .fields import field
 
@@ -29,15 +29,15 @@ class CostMarks(Marks):
 
 
 def show(scene: Scene) -> None:
-    with st.container(gap="xsmall"), text.guarded():
+    with st.container(gap="xsmall"), text.showing_errors():
         _who_pays(scene)
-    if (box := folded("Hear what is cut", "hear", "hearing")).open:
-        with box, text.guarded():
+    if (box := expander("Hear what is cut", "hear", "hearing")).open:
+        with box, text.showing_errors():
             if plan := waiting.awaited_plan(scene):
-                _hear(scene, plan)
+                _cut_clip_viewer(scene, plan)
     has_text = scene.corpus.has("text")
-    if has_text and (box := folded("CTC check", "ctc", "rule")).open:
-        with box, text.guarded():
+    if has_text and (box := expander("CTC check", "ctc", "rule")).open:
+        with box, text.showing_errors():
             _ctc(scene)
 
 
@@ -59,7 +59,7 @@ def _who_pays(scene: Scene) -> None:
             format_func=lambda name: f"By {name}",
             required=True,
             label_visibility="collapsed",
-            **in_a_row(groups, remembered(session, marks, "pays_by")),
+            **as_pills(groups, remembered(session, marks, "pays_by")),
         )
     table = recall(session, "who_pays", lambda: who_pays(corpus, plan, by), (scene.key, by))
     rows = [
@@ -76,9 +76,9 @@ def _who_pays(scene: Scene) -> None:
         text.plain(f"The {_MOST_GROUPS} hardest hit of {table.height:,}.", "small")
 
 
-def _hear(scene: Scene, plan: Plan) -> None:
+def _cut_clip_viewer(scene: Scene, plan: Plan) -> None:
     corpus, units = scene.corpus, scene.units
-    rows = recall(scene.session, "losers", lambda: losers(plan), scene.key)
+    rows = recall(scene.session, "losers", lambda: rows_by_loss(plan), scene.key)
     if not len(rows):
         text.plain("Nothing is cropped or dropped. Set a maximum length to hear what it cuts.")
         return
@@ -92,7 +92,7 @@ def _hear(scene: Scene, plan: Plan) -> None:
     tied = bound(scene.session, "heard", index, partial(setattr, marks, "heard"), names)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
-            "Clips that lose the most", format_func=names.__getitem__, **listed(names, tied)
+            "Clips that lose the most", format_func=names.__getitem__, **as_selectbox(names, tied)
         )
         if st.button(f"Show the {counted(len(rows), 'clip')} cropped or dropped"):
             show_clips(scene, Treated(how="cut"))

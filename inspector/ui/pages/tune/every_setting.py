@@ -9,7 +9,7 @@ from ....collate import CollateConfig, CollateError
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text
-from ...widgets.binding import bound, folded, tabs
+from ...widgets.binding import bound, expander, tabs
 from .fields import field, schema
 
 
@@ -19,7 +19,7 @@ class Editor(Marks):
 
 
 def show(scene: Scene) -> None:
-    if not (box := folded("Every setting", "every_setting", "settings")).open:
+    if not (box := expander("Every setting", "every_setting", "settings")).open:
         return
     with box:
         sections = schema()

@@ -11,7 +11,7 @@ from ....collate.notices import Fix, NoticeError
 from ....plan import label_changes
 from ....wording import counted
 from ...state.scene import Scene
-from ...widgets.binding import bound, listed, optional_number
+from ...widgets.binding import as_selectbox, bound, optional_number
 
 _LARGEST_IN_BROWSER = 2**53 - 1  # JavaScript's largest exact integer
 _CAPS = ("batching.batch_size", "batching.batch_seconds")
@@ -63,8 +63,8 @@ def field(
     numbers = types - {"null"}
 
     if "enum" in entry:
-        tied = listed(entry["enum"], bound(session, key, value, write))
-        st.selectbox(format_func=_words if label else str, **shown, **tied)
+        tied = as_selectbox(entry["enum"], bound(session, key, value, write))
+        st.selectbox(format_func=_option_label if label else str, **shown, **tied)
     elif types == {"boolean"}:
         st.toggle(**shown, **bound(session, key, value, write))
     elif types == {"number"}:
@@ -82,7 +82,7 @@ def field(
         st.text_input(placeholder=hint, **shown, **tied)
 
 
-def _words(option: str) -> str:
+def _option_label(option: str) -> str:
     return _WORDS.get(option, option.replace("_", " ").capitalize())
 
 

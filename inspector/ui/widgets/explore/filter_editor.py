@@ -16,7 +16,7 @@ from ....present.treatment import TREATMENTS
 from ...state.scene import Scene
 from ...state.session import Marks
 from .. import text, waiting
-from ..binding import bound, in_a_row, listed, optional_number
+from ..binding import as_pills, as_selectbox, bound, optional_number
 from .filtering import ClipMarks
 
 _MOST_OFFERED = 1000  # values in a list; a longer one is slow to open, and others can be typed
@@ -36,7 +36,7 @@ def filter_editor(scene: Scene) -> None:
     keywords = bound(
         session, "filter_by", subject, lambda new: setattr(own, "subject", new), form=tuple(titles)
     )
-    st.selectbox("Filter by", format_func=titles.__getitem__, **listed(titles, keywords))
+    st.selectbox("Filter by", format_func=titles.__getitem__, **as_selectbox(titles, keywords))
 
     def put(condition: Condition | None) -> None:
         wanted: Filter = marks.wanted
@@ -90,7 +90,7 @@ def _values(scene: Scene, whole: Corpus, name: str, now: Condition | None, put: 
     is_long = len(values) > _MOST_OFFERED
     keywords = bound(scene.session, f"filter_values_{name}", chosen, write)
     st.multiselect(
-        "Values", placeholder="any", accept_new_options=is_long, **in_a_row(offered, keywords)
+        "Values", placeholder="any", accept_new_options=is_long, **as_pills(offered, keywords)
     )
     if is_long:
         text.plain(f"The {_MOST_OFFERED:,} commonest are listed. Type any other in full.", "small")
@@ -114,7 +114,10 @@ def _finding(scene: Scene, now: Condition | None, put: _Set) -> None:
     )
     empty = "any" if titles else "Health has found nothing"
     st.selectbox(
-        "Finding", format_func=titles.__getitem__, placeholder=empty, **listed(titles, keywords)
+        "Finding",
+        format_func=titles.__getitem__,
+        placeholder=empty,
+        **as_selectbox(titles, keywords),
     )
 
 
@@ -127,5 +130,5 @@ def _treatment(scene: Scene, now: Condition | None, put: _Set) -> None:
         "The clip is",
         format_func=TREATMENTS.__getitem__,
         placeholder="any",
-        **listed(TREATMENTS, keywords),
+        **as_selectbox(TREATMENTS, keywords),
     )

@@ -6,7 +6,7 @@ from ....corpus.memory import recall
 from ....present.clip import stretch_of
 from ...state.scene import Scene
 from .. import text, waiting
-from ..binding import folded
+from ..binding import expander
 
 _LIBROSA_TOLERANCE = 1e-3  # what the tests hold the features to
 
@@ -14,9 +14,9 @@ _LIBROSA_TOLERANCE = 1e-3  # what the tests hold the features to
 def librosa_check(scene: Scene, index: int) -> None:
     """A folded box that computes the clip's features with librosa too."""
     session, key = scene.session, (scene.key, index)
-    if not (box := folded("Are these features right?", "librosa")).open:
+    if not (box := expander("Are these features right?", "librosa")).open:
         return
-    with box, text.guarded():
+    with box, text.showing_errors():
         asked = recall(session, "librosa asked", list[bool], key)
         if st.button("Check against librosa"):
             asked.append(True)
@@ -31,6 +31,6 @@ def librosa_check(scene: Scene, index: int) -> None:
             "Running librosa",
         )
         if gaps:
-            listed = ", ".join(f"{name} {gap:.1e}" for name, gap in gaps.items())
+            differences = ", ".join(f"{name} {gap:.1e}" for name, gap in gaps.items())
             tone = "good" if max(gaps.values()) <= _LIBROSA_TOLERANCE else "warning"
-            text.notice(f"The largest difference from librosa: {listed}.", tone)
+            text.notice(f"The largest difference from librosa: {differences}.", tone)

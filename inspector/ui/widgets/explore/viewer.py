@@ -63,16 +63,16 @@ def list_viewer(
     shown, box, below = at(place), st.container(), st.container()
     with below:
         schedule = None if shown.treatment else _schedule(scene)
-        clip, focus = _described(scene, shown, schedule)
+        clip, focus = _describe_clip(scene, shown, schedule)
         view = recall(session, f"{key} view", _View, clip["subject"])
         if corpus.clips["has_audio"][shown.index]:
-            with text.guarded():  # a clip that can't be read must not end the stepping
+            with text.showing_errors():  # a clip that can't be read must not end the stepping
                 clip |= _signal(scene, shown.index, f"{key} {place % 3}", focus, view)
         else:
             no_audio()
     clips = [clip | {"place": place}]
     if place + 1 < count and (
-        coming := _ahead(scene, at(place + 1), schedule, f"{key} {(place + 1) % 3}")
+        coming := _next_clip(scene, at(place + 1), schedule, f"{key} {(place + 1) % 3}")
     ):
         clips.append(coming | {"place": place + 1})
 
@@ -114,12 +114,12 @@ def _schedule(scene: Scene) -> Schedule | None:
         return None
 
 
-def _ahead(
+def _next_clip(
     scene: Scene, shown: Shown, schedule: Schedule | None, slot: str
 ) -> dict[str, Any] | None:
     """The next clip, unless it is long or can't be read: then it waits for its turn."""
     corpus, index = scene.corpus, shown.index
-    clip, focus = _described(scene, shown, schedule)
+    clip, focus = _describe_clip(scene, shown, schedule)
     if not corpus.clips["has_audio"][index]:
         return clip
     with suppress(CorpusError, CollateError):
@@ -128,7 +128,7 @@ def _ahead(
     return None
 
 
-def _described(
+def _describe_clip(
     scene: Scene, shown: Shown, schedule: Schedule | None
 ) -> tuple[dict[str, Any], float]:
     """All that needs no audio, and the time at which a long clip is best entered."""
@@ -143,7 +143,7 @@ def _described(
         "facts": _facts(scene, clip),
         "text": (clip["text"] or "")[:_LONGEST_TEXT],
         "finding": shown.finding,
-        "fate": treatment.words,
+        "fate": treatment.summary,
         "parts": [asdict(part) for part in treatment.parts],
         "excluded": bool(scene.config.exclude and exclusions(*scene.key)[0][index]),
         "length": clip["seconds"],
@@ -170,7 +170,7 @@ def _signal(scene: Scene, index: int, slot: str, focus: float, view: _View) -> d
     def load() -> tuple[Stretch, dict[str, Any]]:
         stretch = stretch_of(corpus, index, config, start)
         sounds = {"sound": stretch.samples, "target": stretch.target} if stretch.is_audio else {}
-        return stretch, _drawn(scene, index, stretch) | {
+        return stretch, _draw_stretch(scene, index, stretch) | {
             name: base64.b64encode(wav(samples, stretch.rate)).decode()
             for name, samples in sounds.items()
             if samples is not None
@@ -181,7 +181,7 @@ def _signal(scene: Scene, index: int, slot: str, focus: float, view: _View) -> d
     zoomed = zoom and recall(
         session,
         "viewer zoom",
-        lambda: _drawn(scene, index, stretch.between(*zoom)) | {"asked": zoom},
+        lambda: _draw_stretch(scene, index, stretch.between(*zoom)) | {"asked": zoom},
         (wanted, zoom),
     )
     return {
@@ -193,7 +193,7 @@ def _signal(scene: Scene, index: int, slot: str, focus: float, view: _View) -> d
     }
 
 
-def _drawn(scene: Scene, index: int, stretch: Stretch) -> dict[str, Any]:
+def _draw_stretch(scene: Scene, index: int, stretch: Stretch) -> dict[str, Any]:
     from ....present.pictures import clip as pictures  # brings in matplotlib
 
     names = channel_names(scene.corpus, index) if scene.corpus.is_series else ()
