@@ -17,6 +17,7 @@ import polars as pl
 
 from ..collate.notices import Notice
 from ..wording import counted, join_names
+from .leaks import leaked_ids
 from .matching import match_ids
 from .options import ScanOptions
 from .problems import CorpusError, problem_table, worded
@@ -58,6 +59,7 @@ class Corpus:
 
     `extra_columns` names the manifest's other columns in `clips`. `id_rows` has the `id` of every
     row of every split, with what `match_ids` needs. `resplitting` records a call of `resplit`.
+    `stretches` is for `leaked`. `channel_names` are those in a series' header, in the order read.
     """
 
     path: Path
@@ -78,6 +80,8 @@ class Corpus:
     folders: tuple[str, ...] = ()
     extra_columns: tuple[str, ...] = ()
     id_rows: pl.DataFrame | None = None
+    stretches: pl.DataFrame | None = None
+    channel_names: tuple[str, ...] = ()
     resplitting: Resplit | None = None
     parent: Corpus | Callable[[], Corpus] | None = None
 
@@ -268,6 +272,19 @@ class Corpus:
         asked, root = pl.Series(list(ids), dtype=pl.String), self.root.as_posix()
         mask, lost = match_ids(asked, self.clips, self.id_rows, root, self.options.audio_root)
         return mask.to_numpy(writable=True), lost.to_list()
+
+    @cached_property
+    def leaked(self) -> npt.NDArray[np.bool_]:
+        """A mask of the training clips whose audio, or a part of it, an evaluation split has."""
+        if self.stretches is None:
+            return np.zeros(len(self), bool)
+        now = (self.parent if isinstance(self.parent, Corpus) else self).clips
+        rows = self.stretches.update(
+            now.select("id", "split").unique("id"), "id", include_nulls=True
+        )
+        if self.resplitting is not None:  # The splits that were not opened are no more.
+            rows = rows.filter(pl.col("id").is_in(now["id"].implode()))
+        return self.clips["id"].is_in(leaked_ids(rows).implode()).to_numpy()
 
     def whole(self) -> Corpus:
         """The corpus with every split. After `open_corpus(split=...)`, this scans the rest.

@@ -44,6 +44,7 @@ class Rows:
     manifest_columns: tuple[str, ...] = ()
     column_roles: Mapping[str, str] = field(default_factory=dict)
     split_groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    channel_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

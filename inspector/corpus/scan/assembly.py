@@ -10,6 +10,7 @@ import polars as pl
 from ...collate.notices import Fix
 from ..context import Scan
 from ..layouts.base import Layout, Rows
+from ..leaks import shared_stretches
 from ..manifests.columns import find_column
 from ..manifests.locating import locate
 from ..manifests.locating.fileset import map_in_slices
@@ -63,6 +64,7 @@ def assemble(
     roles = {role: name for f in joined for role, name in f.roles.items()} | {**found.column_roles}
     _note_idle_options(scan, layout, columns)
     id_rows = rows.select("^(?:id|part|written|home)$") if of_files else rows.select("id")
+    stretches = shared_stretches(rows) if of_files and listed_by_manifest else None
     has_audio = rows["path"].count() > 0
     if options.split not in (None, "all") and rows.height:
         rows = in_split(rows, str(options.split), found.split_groups)
@@ -109,6 +111,8 @@ def assemble(
         split_groups=dict(found.split_groups),
         extra_columns=tuple(column.name for column in extras),
         id_rows=id_rows,
+        stretches=stretches,
+        channel_names=found.channel_names,
         sources=scan.sources(),
         folders=tuple(sorted(scan.folders)),
         parent=None if options.split in (None, "all") else whole,

@@ -20,7 +20,6 @@ from .size import SeriesSize
 __all__ = [
     "Choice",
     "SeriesSize",
-    "channel_names",
     "measure",
     "read",
     "resembles",
@@ -43,15 +42,6 @@ def resembles(path: str) -> bool:
         return error.kind not in ("not_series", "empty")
     except OSError:
         return False
-
-
-def channel_names(path: str, places: str | None, encoding: str | None) -> tuple[str, ...]:
-    """The header's names for the columns at these places, or for all. Nothing without a header."""
-    try:
-        names = () if _is_npy(path) else text.header(path, encoding)
-        return tuple(names[int(place)] for place in places.split(",")) if places else names
-    except (Unreadable, OSError, IndexError):
-        return ()
 
 
 def read(clip: Location, start: int, frames: int) -> Samples:

@@ -109,12 +109,6 @@ def starts_with_numbers(path: str) -> bool:
     return not dialect.text or len(kept) > 1 or "time" in kinds.values()
 
 
-def header(path: str, encoding: str | None) -> tuple[str, ...]:
-    with open(path, "rb", buffering=0) as file:
-        text = _Lines(file, encoding)
-    return text.decoded(text.dialect.names)
-
-
 def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008
     with open(path, "rb", buffering=0) as file:
         text = _Lines(file, choice.encoding)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -20,7 +21,6 @@ from ...naming import read_names
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
 from ...reader import Location
 from ...storage.encoding import guess_notice
-from ...table import Corpus
 from ..base import Layout, Rows
 from ..shards.rows import MAX_FIELDS, other_columns
 from .alignment import Form, align
@@ -64,7 +64,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
     choice = series.Choice(wanted, options.series_columns, roles, options.text_encoding)
     measure = partial(_measure, choice=choice)
     table = scan.measure_files(f"series {choice}", files, measure, _SCHEMA, "Counting steps")
-    clips, forms = _aligned(scan, table.with_columns(path=pl.Series(files, dtype=pl.String)))
+    clips, forms, names = _aligned(scan, table.with_columns(path=pl.Series(files, dtype=pl.String)))
     rows = clips.select(
         "frames",
         "channels",
@@ -82,7 +82,8 @@ def read(scan: Scan, files: list[str]) -> Rows:
     note_rate(scan)
     if not (wanted or options.series_columns) and not any(form[0] for form in forms):
         _note_clocks(scan, rows)
-    return _with_other_columns(scan, rows.hstack(read_names(clips["path"])), clips, forms)
+    found = _with_other_columns(scan, rows.hstack(read_names(clips["path"])), clips, forms)
+    return replace(found, channel_names=names)
 
 
 def note_rate(scan: Scan) -> None:
@@ -91,16 +92,8 @@ def note_rate(scan: Scan) -> None:
         scan.note("With no rate, one step counts as one second.", fix=fix)
 
 
-def channel_names(corpus: Corpus, index: int) -> tuple[str, ...]:
-    """What the header of a clip's file calls its channels; nothing if it has no header."""
-    if corpus.layout != LAYOUT.name:
-        return ()
-    path, places, encoding = corpus.clips.select("path", "at_columns", "at_encoding").row(index)
-    return series.channel_names(path, places, encoding)
-
-
-def _aligned(scan: Scan, table: pl.DataFrame) -> tuple[pl.DataFrame, list[Any]]:
-    """The usable files with their `channels` and `at_columns`, and their forms as measured."""
+def _aligned(scan: Scan, table: pl.DataFrame) -> tuple[pl.DataFrame, list[Any], tuple[str, ...]]:
+    """The usable files with `channels` and `at_columns`, their forms, and the channels' names."""
     counts = dict(table.drop_nulls("form").group_by("form", maintain_order=True).len().iter_rows())
     parsed = {text: json.loads(text) for text in counts}
     forms = {text: Form(tuple(f[0]), f[1], tuple(f[2])) for text, f in parsed.items()}
@@ -123,7 +116,15 @@ def _aligned(scan: Scan, table: pl.DataFrame) -> tuple[pl.DataFrame, list[Any]]:
     where = pl.when(pl.col("line") > 0).then(pl.format("Line {} ", "line")).otherwise(pl.lit("It "))
     why = pl.when(usable).then("why").otherwise(where + pl.col("why"))
     scan.add_problems(table.drop_nulls("misfit").select("path", kind="misfit", message=why, id=id_))
-    return table.filter(usable), [parsed[text] for text, form in forms.items() if fits[form].places]
+    usual = next(
+        (form for form, _ in totals.most_common() if form.names and fits[form].places), None
+    )
+    names = tuple(usual.names[place] for place in fits[usual].places or ()) if usual else ()
+    return (
+        table.filter(usable),
+        [parsed[t] for t, form in forms.items() if fits[form].places],
+        names,
+    )
 
 
 def _with_other_columns(

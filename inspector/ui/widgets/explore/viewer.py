@@ -12,7 +12,6 @@ import streamlit as st
 from ....collate import CollateError
 from ....collate.batching.schedule import Schedule
 from ....corpus import CorpusError
-from ....corpus.layouts.series.files import channel_names
 from ....corpus.memory import recall
 from ....present.clip import Stretch, stretch_of, widest_stretch
 from ....present.envelope import whole_envelope
@@ -196,7 +195,7 @@ def _signal(scene: Scene, index: int, slot: str, focus: float, view: _View) -> d
 def _draw_stretch(scene: Scene, index: int, stretch: Stretch) -> dict[str, Any]:
     from ....present.pictures import clip as pictures  # brings in matplotlib
 
-    names = channel_names(scene.corpus, index) if scene.corpus.is_series else ()
+    names = scene.corpus.channel_names
     lanes, notes = pictures.traces(stretch, names), []
     if (channels := stretch.samples.shape[1]) > pictures.MOST_CHANNELS:
         notes.append(f"The first {pictures.MOST_CHANNELS} of {channels:,} channels are drawn.")

@@ -3,7 +3,6 @@ import pytest
 from support.corpora import build, kinds, noted
 
 from inspector.corpus import CorpusError, open_corpus
-from inspector.corpus.layouts.series.files import channel_names
 
 STEPS = np.random.default_rng(0).normal(size=(30, 3)).round(3).astype("f4")
 
@@ -41,7 +40,7 @@ def test_time_id_and_text_columns_are_no_channels(tmp_path, header, row, separat
     assert (corpus.layout, len(corpus), kinds(corpus)) == ("series", 2, [])
     assert_steps(corpus)
     assert noted(corpus, "not read as channels")
-    assert channel_names(corpus, 0) == ("x", "y", "z") * bool(header)
+    assert corpus.channel_names == ("x", "y", "z") * bool(header)
 
 
 def test_an_index_and_a_sparse_column_of_notes(tmp_path):
