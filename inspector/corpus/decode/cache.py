@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import threading
+import zlib
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
+
+_PIECES, _PIECE_BYTES = 16, 1 << 12
 
 # A fork waits for the lock, so that the child inherits every cache whole and unlocked.
 _LOCK = threading.RLock()
@@ -53,3 +56,16 @@ class Cache(Generic[Value]):
 def file_state(status: os.stat_result) -> tuple[int, ...]:
     """A part of a cache's key that changes when a file does, even if its date was kept."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def sampled_checksum(size: int, date: int, read_at: Callable[[int, int], bytes]) -> int:
+    """A number that changes with a file's size, its date, its end, or 16 pieces spread through it.
+
+    The pieces show a copy that kept the date, and gzip ends in a checksum of all that it holds.
+    A change of owner, mode or links shows in nothing.
+    """
+    checksum = zlib.crc32(f"{size} {date}".encode())
+    step = max(_PIECE_BYTES, size // _PIECES)
+    for offset in (*range(0, size, step), max(0, size - _PIECE_BYTES)):
+        checksum = zlib.crc32(read_at(offset, _PIECE_BYTES), checksum)
+    return checksum

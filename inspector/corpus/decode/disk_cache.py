@@ -12,11 +12,12 @@ from __future__ import annotations
 import errno
 import hashlib
 import os
+import re
 import shutil
 import time
 import warnings
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -36,10 +37,10 @@ unpack a whole shard for nearly every clip."""
 
 KEPT_SECONDS = 7 * 86_400
 _REFRESH_SECONDS = 600  # how stale an entry's date, or the knowledge that there's no room, may get
-_WAIT_SECONDS = 600  # for another process's lock: time to inflate some 50 GB
 _FIRST_JUMPS = 2  # reads that unpack nothing, so that a look at a clip or two writes nothing
 _SEALED = 1_700_000_000  # any past time that every file system can hold
 _FORMAT = 1  # to be raised when the content of any entry changes
+_OWN_NAME = re.compile(r"[0-9a-f]{32}|(?P<draft>\.[0-9a-f]{32}\.\w+\.tmp)")
 _MOVE = "set PADWISE_CACHE_DIR to a folder on a larger disk"
 
 
@@ -97,11 +98,12 @@ def find(key: Hashable) -> str | None:
 def add(
     key: Hashable, content: Callable[[], Iterable[bytes]], least: int, *, warn: bool = True
 ) -> str | None:
-    """Write an entry of about `least` bytes or more, unless another process does so meanwhile.
+    """Write an entry of about `least` bytes or more, unless it is there already.
 
-    Returns its path, or None if it can't be written, and then warns.
+    Returns its path, or None if it can't be written, and then warns. It is None too while another
+    process writes it: that one may be suspended, so the caller reads without the cache.
     """
-    from filelock import FileLock
+    from filelock import Timeout
 
     path, most = Path(_path(key)), limit_bytes()
     process = _process(_folder(), most)
@@ -109,11 +111,13 @@ def add(
         return None
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)  # It holds the user's audio.
-        with FileLock(path.with_name(f"{path.name[:2]}.lock"), _WAIT_SECONDS):
+        with _lock(path):
             if find(key) is None:
                 _write(path, content, least, process)
             if find(key) is None:
                 raise OSError(errno.ENOTSUP, "its disk doesn't keep the dates of files")
+    except Timeout:
+        return None
     except (OSError, NotImplementedError) as error:  # The second: a disk that has no locks.
         process.full_until = time.monotonic() + _REFRESH_SECONDS
         if warn:
@@ -121,6 +125,13 @@ def add(
             warnings.warn(text, CorpusWarning, stacklevel=2)
         return None
     return str(path)
+
+
+def _lock(entry: Path) -> AbstractContextManager[object]:
+    """Raises `Timeout` if it is held. Entries share 256 locks, which are never removed."""
+    from filelock import FileLock
+
+    return FileLock(entry.with_name(f"{entry.name[:2]}.lock"), timeout=0)
 
 
 def _cause(error: Exception) -> str:
@@ -137,26 +148,28 @@ def _cause(error: Exception) -> str:
 def _write(
     path: Path, content: Callable[[], Iterable[bytes]], least: int, process: _Process
 ) -> None:
-    if least > process.credit:
-        process.credit = _make_room(path.parent, least)
     with replacing(path, private=True) as draft:
+        if least > process.credit:
+            process.credit = _make_room(draft, least)
         with draft.open("wb") as file:
             for chunk in content():
                 if len(chunk) > process.credit:
                     file.flush()
-                    process.credit = _make_room(path.parent, len(chunk))
+                    process.credit = _make_room(draft, len(chunk))
                 process.credit -= file.write(chunk)
             file.flush()
             os.fsync(file.fileno())  # After a power cut, zeros would otherwise be read as silence.
         os.utime(draft, (time.time(), _SEALED))
 
 
-def _make_room(folder: Path, needed: int) -> int:
+def _make_room(own_draft: Path, needed: int) -> int:
     """Remove old entries, and give the bytes that this process may now add. Raises `OSError`."""
-    entries = []
+    folder, entries = own_draft.parent, []
     for entry in os.scandir(folder):
-        with suppress(OSError):
-            if not entry.name.endswith(".lock"):
+        if name := _OWN_NAME.fullmatch(entry.name):  # Anything else is a lock, or the user's.
+            if name["draft"] and entry.name != own_draft.name:
+                _remove_if_abandoned(Path(entry.path), own_draft)
+            with suppress(OSError):
                 status = entry.stat()  # A draft's last use is its last write.
                 entries.append((max(status.st_atime, status.st_mtime), status.st_size, entry.path))
     used, now = sum(size for _, size, _ in entries), time.time()
@@ -170,6 +183,14 @@ def _make_room(folder: Path, needed: int) -> int:
         raise _OverLimit if most == limit_bytes() else OSError(errno.ENOSPC, "")
     # Other workers write too, so each takes only a small share of the room at a time.
     return max(needed, (most - used) // 256)
+
+
+def _remove_if_abandoned(draft: Path, own_draft: Path) -> None:
+    """Whoever writes a draft holds its lock, which the system frees when a run is killed."""
+    is_locked_here = draft.name[:3] == own_draft.name[:3]
+    lock = nullcontext() if is_locked_here else _lock(draft.with_name(draft.name[1:]))
+    with suppress(OSError), lock:
+        draft.unlink()
 
 
 def _path(key: Hashable) -> str:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ..errors import ExportError
-
 if TYPE_CHECKING:
     from ...collate import CollateConfig
     from ...corpus import Corpus
@@ -40,6 +38,8 @@ def export(corpus: "Corpus", config: "CollateConfig", target: str) -> "Export":
         ExportError: There is no such target, or it can't take this corpus.
         CollateError: The config doesn't fit the corpus.
     """
+    from ..errors import ExportError
+
     if target not in TARGETS:
         raise ExportError(f"There is no target {target!r}. Choose one of {', '.join(TARGETS)}.")
     return import_module(f".to_{target}", __name__).build(corpus, config)

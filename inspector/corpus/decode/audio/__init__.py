@@ -14,6 +14,7 @@ from .base import (
     AudioInput,
     Blocks,
     Data,
+    Embedded,
     Probe,
     Span,
     Unsupported,
@@ -27,6 +28,7 @@ from .seeking import sharing_seek_tables
 __all__ = [
     "AUDIO_EXTENSIONS",
     "AudioInput",
+    "Embedded",
     "Probe",
     "Span",
     "Unreadable",

@@ -3,14 +3,14 @@
 import errno
 import os
 import stat
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from ....collate.arrays import Samples
 from ...problems import Unreadable
-from ..cache import file_state
+from ..cache import file_state, sampled_checksum
 
 Blocks = Iterator[tuple[Samples, int]]  # [frames, channels], each with the sample rate
 Damage = tuple[str, str]
@@ -38,7 +38,15 @@ class Span(NamedTuple):
     size: int
 
 
-AudioInput = str | Span | bytes
+class Embedded(NamedTuple):
+    """Bytes that `read(offset, count)` gives. `key` names them alike in all processes."""
+
+    key: Hashable
+    size: int
+    read: Callable[[int, int], bytes]
+
+
+AudioInput = str | Span | Embedded | bytes
 
 
 class Probe(NamedTuple):
@@ -79,7 +87,7 @@ def report_gap(start: float, seconds: float) -> None:
 def name_of(source: AudioInput) -> str:
     if isinstance(source, Span):
         return f"{source.path} (at byte {source.offset})"
-    return "" if isinstance(source, bytes) else str(source)
+    return "" if isinstance(source, bytes | Embedded) else str(source)
 
 
 def from_os_error(error: OSError, source: AudioInput) -> Unreadable:
@@ -111,6 +119,10 @@ class Data:
         if isinstance(source, bytes):
             self._descriptor, self._memory = -1, source
             self.size, self.head = len(source), source[:HEAD_BYTES]
+            return
+        if isinstance(source, Embedded):
+            self._descriptor, self.size = -1, source.size
+            self.head = self._fetch(0, HEAD_BYTES)
             return
         try:
             descriptor = os.open(source.path if isinstance(source, Span) else source, _FLAGS)
@@ -149,6 +161,8 @@ class Data:
             return b""
         offset += self._base
         if self._descriptor < 0:
+            if isinstance(self.source, Embedded):
+                return self.source.read(offset, count)
             return self._memory[offset : offset + count]
         found = _pread(self._descriptor, count, offset)
         while len(found) < count:  # network disks may answer in parts
@@ -169,8 +183,15 @@ class Data:
     def identity(self) -> Hashable | None:
         """Changes when the bytes do; None for bytes in memory."""
         if self._descriptor < 0:
-            return None
+            return self.source.key if isinstance(self.source, Embedded) else None
         return self.source, file_state(os.fstat(self._descriptor))
+
+    def lasting_identity(self) -> Hashable | None:
+        """Slower than `identity`, and the same after a change of owner, mode or links."""
+        if self._descriptor < 0:
+            return self.identity()
+        date = os.fstat(self._descriptor).st_mtime_ns
+        return self.source, sampled_checksum(self.size, date, self.read)
 
 
 class Cursor:

@@ -1,7 +1,7 @@
 """Seek tables, which spare each segment of a long recording a walk through all of it."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
@@ -20,6 +20,7 @@ LONG_BYTES = 1 << 18
 
 _SLOW_SECONDS = 120  # by here, a short segment costs tens of times what it should
 _TABLES: Cache[SeekTable] = Cache(1 << 26)  # 64 MB: 60 hours of MP3 at 44.1 kHz
+_DISK_KEYS: Cache[Hashable] = Cache(1 << 16)
 _on_disk: ContextVar[bool] = ContextVar("on_disk", default=False)
 
 
@@ -39,13 +40,16 @@ def seek_table(data: Data, walk: Callable[[Data], SeekTable]) -> SeekTable:
         return walk(data)
     if (table := _TABLES.get(key)) is not None:
         return table
-    if _on_disk.get() and (path := disk_cache.find(key)):
+    if not _on_disk.get():
+        return _TABLES.put(key, table := walk(data), table.nbytes + 500)
+    disk_key = _DISK_KEYS.get(key) or _DISK_KEYS.put(key, data.lasting_identity())
+    if path := disk_cache.find(disk_key):
         with suppress(OSError):  # It may be deleted at any time.
             return np.memmap(path, np.int64, "r").view(np.ndarray)
     table = walk(data)
-    if _on_disk.get() and len(table):
+    if len(table):
         crowded = _TABLES.size + table.nbytes > _TABLES.limit  # Until then, memory serves as well.
-        disk_cache.add(key, lambda: [table.tobytes()], table.nbytes, warn=crowded)
+        disk_cache.add(disk_key, lambda: [table.tobytes()], table.nbytes, warn=crowded)
     return _TABLES.put(key, table, table.nbytes + 500)
 
 

@@ -43,12 +43,14 @@ def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     if clip.at["coding"] != "cell":
         return stored.read(clip, start, frames)
-    if (copy := _unpacked(clip)) is not None:
+    if (copy := _unpacked(clip, frames)) is not None:
         with suppress(OSError, audio.Unreadable):  # The copy may be deleted at any time.
             return stored.read_unchecked(_within(copy, clip), start, frames)
     value = _value(clip)
     if isinstance(value, bytes):
-        return stored.decode(clip, value, start, frames)
+        key = require_unchanged(clip), clip.at["column"], clip.at["row"]
+        source = audio.Embedded(key, len(value), lambda at, count: value[at : at + count])
+        return stored.decode(clip, source, start, frames)
     return stored.as_signal(value[start : start + frames], clip.channels)
 
 
@@ -80,7 +82,7 @@ def piece_rows(group: Any) -> int:
     return max(1, min(256, PIECE_BYTES * group.num_rows // max(group.total_byte_size, 1)))
 
 
-def _unpacked(clip: Location) -> str | None:
+def _unpacked(clip: Location, frames: int) -> str | None:
     """The unpacked copy of the clip's row group, if there is one or one would pay."""
     row, group = clip.at["row"], clip.at["group"]
     if group is None or clip.at.get("no_cache"):
@@ -88,7 +90,8 @@ def _unpacked(clip: Location) -> str | None:
     key = require_unchanged(clip), clip.at["column"]
     if (copy := disk_cache.find((key, group))) is None and _VALUES.get((key, row)) is None:
         ahead, _ = _CURSOR.get((key, os.getpid())) or (range(0), None)
-        if disk_cache.is_worth_unpacking(row - (ahead.start if row in ahead else group)):
+        passed = row - (ahead.start if row in ahead else group)
+        if disk_cache.is_worth_unpacking(passed + stored.windows_passed(clip, frames)):
             with suppress(_DamagedGroup):  # Its rows before the damage can still be streamed.
                 return disk_cache.add((key, group), partial(_group_bytes, clip), 0)
     return copy

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from ...problems import CorpusError, Unreadable
 from ...reader import Location
-from ..cache import Cache, file_state
+from ..cache import Cache, file_state, sampled_checksum
 
 MAX_POINTS = 1024
 """A point takes about 50 KB, so this allows a worker 50 MB."""
@@ -23,7 +23,6 @@ FREE_BYTES = 1 << 26
 """A shard may unpack to `FREE_BYTES` and `MAX_EXPANSION` times its own size. Audio compresses less
 than tenfold, and zeros a thousandfold."""
 
-_SAMPLES, _SAMPLE_BYTES = 16, 1 << 12
 _LEAST_SPACING = 1 << 18  # about 2 ms of inflating, which is like the cost of decoding a clip
 _INPUT_BYTES = 1 << 14  # small, so that little is inflated past a clip
 _OUTPUT_BYTES = 1 << 20  # bounds what one read of input may inflate to
@@ -46,15 +45,10 @@ def require_sane_size(unpacked: int, stored: int) -> None:
 
 
 def version_of(path: str, status: os.stat_result) -> int:
-    """A number that changes with a shard's size, its date, or 16 pieces spread through it.
-
-    The pieces show a copy that kept the date. A change of owner, mode or links shows in nothing.
-    """
+    """A shard's `sampled_checksum`."""
     if (version := _VERSIONS.get(key := (path, file_state(status)))) is None:
-        version = zlib.crc32(f"{status.st_size} {status.st_mtime_ns}".encode())
         with ShardFile(path) as file:
-            for offset in range(0, status.st_size, max(_SAMPLE_BYTES, status.st_size // _SAMPLES)):
-                version = zlib.crc32(file.read_at(offset, _SAMPLE_BYTES), version)
+            version = sampled_checksum(status.st_size, status.st_mtime_ns, file.read_at)
         _VERSIONS.put(key, version)
     return version
 
@@ -62,12 +56,12 @@ def version_of(path: str, status: os.stat_result) -> int:
 def require_unchanged(clip: Location) -> Hashable:
     """Raise `CorpusError` if a clip's shard is not the one scanned, whose offsets it has.
 
-    Returns a key for what is cached of the shard, which changes whenever the shard does.
+    Returns a key for what is cached of the shard, which changes whenever its bytes do.
     """
     status = os.stat(clip.path)
-    if clip.at["version"] is not None and version_of(clip.path, status) != clip.at["version"]:
+    if clip.at["version"] not in (None, version := version_of(clip.path, status)):
         raise changed_error(clip)
-    return clip.path, file_state(status)
+    return clip.path, version
 
 
 def changed_error(clip: Location) -> CorpusError:
@@ -140,7 +134,7 @@ class PackedFile(ShardFile):
         self._key = path, file_state(self._status)
         _SIZES[path] = self.size
         needed = 2 * sum(_SIZES.values()) // MAX_POINTS  # audio inflates to less than double
-        self._spacing = max(_LEAST_SPACING, 1 << needed.bit_length())
+        self.spacing = max(_LEAST_SPACING, 1 << needed.bit_length())
         self._at = self._origin()
 
     def __exit__(self, *error: object) -> None:
@@ -180,9 +174,7 @@ class PackedFile(ShardFile):
     def _nearest_point(self) -> _Point:
         last = _LAST_POINTS.get(self._key)
         best = last if last and last.start <= self._position else self._origin()
-        for mark in range(
-            self._position // self._spacing * self._spacing, best.start, -self._spacing
-        ):
+        for mark in range(self._position // self.spacing * self.spacing, best.start, -self.spacing):
             if (point := _POINTS.get((self._key, mark))) and point.start <= self._position:
                 return point
         return best
@@ -202,7 +194,7 @@ class PackedFile(ShardFile):
             if not data.startswith(_GZIP):
                 return False
             inflater = self._origin().inflater
-        if (mark := start // self._spacing * self._spacing) > self._at.start:
+        if (mark := start // self.spacing * self.spacing) > self._at.start:
             _POINTS.put((self._key, mark), _Point(start, b"", stored, inflater.copy()))
         try:
             pending = inflater.decompress(data, _OUTPUT_BYTES)

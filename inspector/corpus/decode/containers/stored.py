@@ -7,7 +7,7 @@ shard's `version`; and for a segment of an audio file, its `start`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -22,15 +22,16 @@ from .shard_file import DamagedShard, PackedFile, changed_error, open_shard, req
 Value = TypeVar("Value")
 
 _LEAST_BYTES = 1 << 14  # room for the headers and texts between two very short clips
+_SEEKS = 16  # that a decoder makes to find a window, at most: FLAC searches by halves
 
 
 def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
-    return from_best_place(clip, lambda place: read_unchecked(place, start, frames))
+    return from_best_place(clip, lambda place: read_unchecked(place, start, frames), frames)
 
 
-def from_best_place(clip: Location, read: Callable[[Location], Value]) -> Value:
-    """`read` of the clip, in an unpacked copy of its shard if there is one or one would pay.
+def from_best_place(clip: Location, read: Callable[[Location], Value], frames: int) -> Value:
+    """`read` of some frames, in an unpacked copy of the shard if there is one or one would pay.
 
     Raises `CorpusError` if the shard has changed.
     """
@@ -39,12 +40,18 @@ def from_best_place(clip: Location, read: Callable[[Location], Value]) -> Value:
         if (copy := disk_cache.find(key)) is None:
             with PackedFile(clip.path) as file:
                 passed = file.distance_to(clip.at["offset"]) / max(clip.at["size"], _LEAST_BYTES)
-            if disk_cache.is_worth_unpacking(passed):
+            if disk_cache.is_worth_unpacking(passed + windows_passed(clip, frames)):
                 copy = disk_cache.add(key, partial(_inflated, clip.path), file.size)
         if copy is not None:
             with suppress(OSError, audio.Unreadable):  # The copy may be deleted at any time.
                 return read(clip._replace(path=copy, at={**clip.at, "packed": False}))
     return read(clip)
+
+
+def windows_passed(clip: Location, frames: int) -> float:
+    """How many other stretches of its own size lie in the recording from which a read is cut."""
+    whole = (clip.at.get("start") or 0) + clip.frames
+    return max(0, whole / max(min(frames, clip.frames), _LEAST_BYTES // 2) - 1)
 
 
 def _inflated(path: str) -> Iterator[bytes]:
@@ -58,7 +65,8 @@ def read_unchecked(clip: Location, start: int, frames: int) -> Samples:
     if (first := clip.at.get("start")) is not None:
         start, frames = first + start, max(0, min(frames, clip.frames - start))
     if clip.at["coding"] == "file":
-        return decode(clip, _source(clip), start, frames)
+        with _source(clip, is_whole=first is None and frames >= clip.frames) as source:
+            return decode(clip, source, start, frames)
     dtype = np.dtype(clip.at["coding"])
     width = dtype.itemsize * clip.channels
     size = min(frames * width, clip.at["size"] - start * width)
@@ -74,7 +82,8 @@ def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
     if clip.at["coding"] == "file":
         first = clip.at.get("start")
         frames = None if first is None else clip.frames
-        yield from audio.stream(_source(clip), block_frames, first or 0, frames)
+        with _source(clip, is_whole=first is None) as source:
+            yield from audio.stream(source, block_frames, first or 0, frames)
     else:
         for start in range(0, clip.frames, block_frames):
             yield read_unchecked(clip, start, block_frames)
@@ -100,12 +109,21 @@ def as_signal(samples: npt.NDArray[np.number], channels: int) -> Samples:
     return signal
 
 
-def _source(clip: Location) -> audio.AudioInput:
-    if clip.at["offset"] is None:
-        return clip.path
-    if not clip.at["packed"]:
-        return audio.Span(clip.path, clip.at["offset"], clip.at["size"])
-    return read_bytes(clip)
+@contextmanager
+def _source(clip: Location, *, is_whole: bool) -> Iterator[audio.AudioInput]:
+    """The clip's audio file. Of a long one in a compressed shard, a window inflates only a part."""
+    offset, size = clip.at["offset"], clip.at["size"]
+    if offset is None:
+        yield clip.path
+    elif not clip.at["packed"]:
+        yield audio.Span(clip.path, offset, size)
+    else:
+        with PackedFile(clip.path) as file:
+            if is_whole or size < _SEEKS * file.spacing:
+                yield file.read_at(offset, size)
+            else:
+                key = require_unchanged(clip), offset
+                yield audio.Embedded(key, size, lambda at, count: file.read_at(offset + at, count))
 
 
 def read_bytes(clip: Location) -> bytes:

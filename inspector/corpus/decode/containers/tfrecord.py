@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ....collate.arrays import Samples
 from ...reader import Location
+from .. import disk_cache
+from ..cache import Cache
 from . import example, stored
 from .entry import MAX_LIST_ITEMS, NO_AUDIO, Entry, Reading
 from .records import HEADER_BYTES, Record, is_header, records
-from .shard_file import DamagedShard, ShardFile, changed_error, looks_packed, open_shard
+from .shard_file import (
+    DamagedShard,
+    ShardFile,
+    changed_error,
+    looks_packed,
+    open_shard,
+    require_unchanged,
+)
 
 AUDIO_FEATURES = ("audio", "waveform", "speech", "wav", "samples", "signal", "audio/encoded")
 
@@ -20,6 +30,7 @@ _RATE_FEATURES = ("sample_rate", "sampling_rate", "sr", "rate", "audio/sample_ra
 _CHANNEL_FEATURES = ("channels", "num_channels", "n_channels")
 _OF_THE_SIGNAL = {*_RATE_FEATURES, *_CHANNEL_FEATURES, "id", "encoding", "kind", "length"}
 _GIVE_UP_AFTER = 100  # records with no audio, which spares reading a corpus of text
+_SAMPLES: Cache[Samples] = Cache(1 << 27)
 
 
 def open_tfrecord(path: str) -> ShardFile:
@@ -66,10 +77,28 @@ def read(clip: Location, start: int, frames: int) -> Samples:
     """Up to `frames` frames from `start`, as float32 `[frames, channels]`."""
     if clip.at["coding"] != "example":
         return stored.read(clip, start, frames)
-    data = stored.from_best_place(clip, stored.read_bytes)
+    if frames >= clip.frames:
+        return _parsed_samples(clip)[start:]
+    # A list of integers must be parsed whole, so its samples are kept for the other windows.
+    key = "samples", require_unchanged(clip), clip.at["offset"]
+    if (samples := _SAMPLES.get(key)) is None:
+        may_cache = not clip.at.get("no_cache")
+        if may_cache and (copy := disk_cache.find(key)):
+            with suppress(OSError):  # The copy may be deleted at any time.
+                place = {"offset": 0, "size": 4 * clip.frames * clip.channels, "packed": False}
+                copied = clip._replace(path=copy, at={**place, "coding": "<f4"})
+                return stored.read_unchecked(copied, start, frames)
+        samples = _parsed_samples(clip)
+        _SAMPLES.put(key, samples, samples.nbytes + 500)
+        if may_cache and disk_cache.is_worth_unpacking(stored.windows_passed(clip, frames)):
+            disk_cache.add(key, lambda: [samples.tobytes()], samples.nbytes)
+    return samples[start : start + frames].copy()
+
+
+def _parsed_samples(clip: Location) -> Samples:
+    data = stored.from_best_place(clip, stored.read_bytes, clip.frames)
     try:
-        samples = np.asarray(example.decode(data)[clip.at["column"]])
-        return stored.as_signal(samples, clip.channels)[start : start + frames]
+        return stored.as_signal(np.asarray(example.decode(data)[clip.at["column"]]), clip.channels)
     except (ValueError, KeyError):
         raise changed_error(clip) from None
 
