@@ -1,5 +1,9 @@
 """Pictures for a notebook or a script."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ..collate import CollateConfig, CollateError
 from ..collate.loading.executor import Recipe
 from ..collate.loading.indexed import DatasetCuts
@@ -7,11 +11,13 @@ from ..corpus import Corpus
 from ..plan import Plan, as_corpus, plan_epoch
 from ..plan.source import DATASET, Source, dataset_table, is_dataset
 from ..wording import percent
-from . import pictures
 from .batch import batch_view, examples_view, typical_batch
 from .lengths import LengthSummary
-from .pictures import Picture
+from .packages import require_packages
 from .units import Units
+
+if TYPE_CHECKING:
+    from .pictures import Picture
 
 _MOST_ROWS = 64  # more would make the picture taller than a screen
 
@@ -30,7 +36,11 @@ def plot_lengths(
 
     Raises:
         CollateError: The source can't be measured, or the config doesn't fit it.
+        ImportError: matplotlib is not installed.
     """
+    require_packages("plot_lengths", "matplotlib")
+    from . import pictures
+
     if config is None:
         return pictures.histogram(LengthSummary(as_corpus(source)), None, log)
     corpus, plan = _table_and_plan(source, config)
@@ -56,7 +66,11 @@ def plot_batch(
     Raises:
         CollateError: The config doesn't fit the source, or there is no such batch.
         CorpusError: A clip can't be read.
+        ImportError: matplotlib is not installed.
     """
+    require_packages("plot_batch", "matplotlib")
+    from . import pictures
+
     config = config or CollateConfig()
     corpus, plan = _table_and_plan(source, config, epoch)
     count, units = len(plan.epoch), Units.of(corpus)

@@ -12,11 +12,11 @@ import jsonschema
 import numpy as np
 import pytest
 import torch
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from support.corpora import build
 from support.exported import ROOT, run
 from support.making import class_folders, config, noise
+from support.requirements import closure
 
 from inspector import (
     BatchSampler,
@@ -89,18 +89,6 @@ def corpus(tmp_path_factory):
 @pytest.fixture
 def bundle(corpus):
     return export(corpus, SETTINGS, "torch")
-
-
-def closure(lines):
-    """The distributions that installing these requirements brings."""
-    found, waiting = set(), [Requirement(line) for line in lines]
-    while waiting:
-        wanted = waiting.pop()
-        name = canonicalize_name(wanted.name)
-        if name not in found and (not wanted.marker or wanted.marker.evaluate({"extra": ""})):
-            found.add(name)
-            waiting += map(Requirement, metadata.requires(name) or ())
-    return found
 
 
 def test_the_bundle_gives_the_same_tensors_with_only_its_requirements(bundle, tmp_path):

@@ -1,5 +1,9 @@
 """One self-contained HTML page on a corpus and a config."""
 
-from .page import report_html
+from ..packages import require_packages
+
+require_packages("The report", "matplotlib")
+
+from .page import report_html  # noqa: E402 (it imports matplotlib)
 
 __all__ = ["report_html"]

@@ -13,6 +13,7 @@ from ...collate import CollateConfig
 from ...corpus import CorpusError, Resplit, ScanOptions
 from ...corpus.scan.refusal import no_such_path
 from ...corpus.storage.confine import Fence
+from ...present.packages import require_packages
 from .startup import Startup, shipped_path
 
 SCRIPT = shipped_path("ui/entry/app.py", "app.py")
@@ -39,7 +40,9 @@ def launch(
     Raises:
         CorpusError: for a wrong path or root, a busy port, or a host beyond loopback with no root.
         CollateError: if `config` can't be read.
+        ImportError: under the light install.
     """
+    require_packages("The app", "streamlit", "matplotlib", "librosa")
     host = host.strip("[]")
     if not is_loopback(host) and root is None:
         raise CorpusError(
