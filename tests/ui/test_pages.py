@@ -1,11 +1,13 @@
 """The pages without a browser: odd corpora and bad input."""
 
+import gc
 import html
 import itertools
 import logging
 import tempfile
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,16 @@ def start(monkeypatch, tmp_path, caplog):
     yield started
     faults = [each for each in caplog.get_records("call") if each.levelno >= logging.ERROR]
     assert not faults
+
+
+def test_what_the_pages_recall_does_not_keep_a_closed_tab_alive(start, sample_data):
+    app = start(sample_data / "series")
+    for page in PAGES:
+        app.run(page)
+    session = weakref.ref(app.session)
+    del app
+    gc.collect()
+    assert session() is None
 
 
 def one_clip(folder):
