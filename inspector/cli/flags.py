@@ -51,6 +51,14 @@ class ScanFlags:
         list[str] | None,
         typer.Option(metavar="ROLE=NAME", help="Map a manifest column, as in text=caption."),
     ] = None
+    pattern: Annotated[
+        str | None,
+        typer.Option(help="Columns from file names, as in '{speaker}_{}_{label}.wav'."),
+    ] = None
+    join: Annotated[
+        str | None,
+        typer.Option(metavar="TABLE", help="A table to add to the clips, by id or file name."),
+    ] = None
     series_columns: Annotated[
         int | None, typer.Option(metavar="N", help="How many channels a series has.")
     ] = None
@@ -63,7 +71,7 @@ class ScanFlags:
     ] = None
     text_encoding: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The encoding of text that isn't UTF-8, as in cp1251."),
+        typer.Option(metavar="NAME", help="The encoding of the text files, as in cp1251."),
     ] = None
     verify: Annotated[
         bool, typer.Option("--verify", help="Decode every clip, for true lengths and health.")

@@ -6,6 +6,7 @@ import copy
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -47,7 +48,8 @@ class Scan:
     anything outside `options.confine`: every file under a folder, or the one file that the user
     named (`is_file`). Wherever a method takes a file, an absolute path will do too. `used` holds
     the files that have been accounted for, beyond a layout's own and its clips. `set_aside` holds
-    the tables that a layout found but left to be joined or named.
+    the tables that a layout found but left to be joined or named. `other_columns` are those of
+    the tables that were not used, to which the user may give roles.
     """
 
     def __init__(self, path: str, options: ScanOptions, progress: Progress | None = None) -> None:
@@ -63,9 +65,13 @@ class Scan:
         self.listing = Listing([os.path.basename(path)])
         if not self.is_file:
             self.listing = walk(self.root, self.fence, self.progress)
+            if options.join is not None:  # It must not be taken for the manifest.
+                with suppress(ValueError):
+                    own = os.path.relpath(os.path.realpath(options.join), os.path.realpath(path))
+                    self.listing.files.remove(own.replace(os.sep, "/"))
         self.files = self.listing.files
         self.folders: set[str] = set()
-        self._touched: set[str] = set()
+        self._touched: set[str] = {options.join} if options.join else set()
         self._start_report()
 
     def for_layout(self, files: Iterable[str]) -> Scan:
@@ -80,6 +86,7 @@ class Scan:
         self.skipped: Counter[str] = self.listing.skipped.copy()
         self.used: set[str] = set()
         self.set_aside: list[str] = []
+        self.other_columns: list[str] = []
         self._rows: list[tuple[str, str, str, str | None]] = []
         self._tables: list[pl.DataFrame] = []
         for file, kind, message in self.listing.problems:

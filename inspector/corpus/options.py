@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..collate.notices import Fix
+from .pattern import compile_pattern
 from .problems import CorpusError
 
 Progress = Callable[[str, int, int], None]
@@ -29,7 +30,7 @@ ROLES = (
     "target",
     "id",
 )
-"""What a manifest's column can stand for. An `id` is part of the name of a row's file."""
+"""What a manifest's column can stand for. An `id` names a row's clip, or its series."""
 
 OF_THIS_MACHINE = ("cache", "confine", "ray")
 """The options that say nothing of a corpus, and so are neither saved nor put in a snippet."""
@@ -55,12 +56,18 @@ class ScanOptions:
     ray: str | None = None
     text_encoding: str | None = None
     series_channels: Sequence[str | int] | None = None
+    pattern: str | None = None
+    join: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "columns", tuple(sorted(self.column_map.items())))
         for name in ("audio_root", "confine"):
             if (folder := getattr(self, name)) is not None:
                 object.__setattr__(self, name, os.fspath(folder))
+        if self.join is not None:
+            object.__setattr__(self, "join", os.path.abspath(os.path.expanduser(self.join)))
+        if self.pattern is not None:
+            compile_pattern(self.pattern)
         for role in self.column_map:
             if role not in ROLES:
                 raise CorpusError(f"{role!r} is not a column role. Use one of: {', '.join(ROLES)}.")

@@ -84,6 +84,6 @@ def _failure(session: Session, error: BaseException) -> None:
     with st.container(border=True):
         text.section("Scan options")
         unfold = known.notice.fix is not None and known.notice.fix.option == "columns"
-        scan_options.form(session, known.manifest_columns, {}, across=4, unfold=unfold)
+        scan_options.form(session, known, across=4, unfold=unfold)
     if known.causes.height:
         problem_table(known.causes)

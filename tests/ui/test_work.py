@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from support import app_corpora, peers
+from support.corpora import build
 
 from inspector import CollateConfig
 from inspector.corpus.storage.folders import data_folder
@@ -15,7 +16,9 @@ FOLDER = "Folder or manifest"
 # The app, with a writer of shards that waits until a file named `go` exists.
 _HELD_WRITER = """
 import os, time
+from support.corpora import build
 from inspector.export import tfrecord
+from support.corpora import build
 from inspector.ui.shell import main
 
 def held(*arguments, progress, write=tfrecord.write.write_shards, **options):
@@ -51,6 +54,23 @@ def test_work_comes_back_after_another_folder_a_typo_and_a_reload(new_tab, tmp_p
     expect(fresh.sidebar).to_contain_text("Set: Text encoding.")
     expect(fresh.click("Undo").sidebar).to_contain_text("no limit")
     expect(fresh.open(digits).sidebar).to_contain_text("≤ 0.5 s")
+
+
+def test_a_pattern_is_shown_as_it_is_typed_and_kept_with_a_joined_table(new_tab, tmp_path):
+    files = {"c/ann-1.wav": 1, "c/bob-2.wav": 1, "c/odd.wav": 1, "s.csv": "id,wer\nodd,0.5\n"}
+    build(tmp_path, files | {"c/birds.csv": "number,genus\n1,wren\n2,owl\n"})
+    tab = new_tab().open(tmp_path / "c").click("Scan options")
+    tab.box("File name pattern").press_sequentially("{speaker}-{id}.wav")
+    expect(tab.sidebar).to_contain_text("bob-2.wav → speaker bob, id 2")
+    expect(tab.sidebar).to_contain_text("No match for 1 of 3 files, such as odd.wav")
+    tab.click("Apply the pattern").type("Table to join", tmp_path / "s.csv")
+    tab.click("Manifest columns").choose("Column for id", "number")
+    fresh = new_tab().open(tmp_path / "c")
+    expect(fresh.sidebar).to_contain_text(
+        "Set: File name pattern, Table to join, Manifest columns."
+    )
+    expect(fresh.page.locator("body")).to_contain_text("birds.csv were joined to 2 clips")
+    expect(fresh.page.locator("body")).to_contain_text("s.csv was joined by id to 1 of 3 clips")
 
 
 def test_two_tabs_on_one_corpus_keep_their_own(new_tab, tmp_path, sample_data):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -23,6 +24,8 @@ _MOST_NUMERIC_TABLES = 3  # one manifest each for train, dev and test
 
 def find(scan: Scan) -> list[str]:
     """The tables that name audio files; failing those, any with ids or durations."""
+    if re.search(r"\{id[:}]", scan.options.pattern or "") and not scan.is_file:
+        return tables(scan, lambda _, form: names_audio(form))  # The others are joined by that id.
     named = tables(scan, lambda _, form: names_audio(form) or _is_keyed_by_hand(scan, form))
     if named and scan.is_file:
         return named

@@ -41,6 +41,15 @@ class Table(NamedTuple):
     roles: Mapping[str, str]
 
 
+class Cells(NamedTuple):
+    """`cells` has `_row`, `_error` (why the row is unusable), and each column led by `=`."""
+
+    cells: pl.DataFrame
+    columns: tuple[str, ...]
+    roles: dict[str, str]
+    form: TableFormat
+
+
 def each_manifest(
     scan: Scan, files: Iterable[str], read: Callable[[str], pl.DataFrame]
 ) -> pl.DataFrame:
@@ -81,8 +90,10 @@ def read_tables(
 
     rows = each_manifest(scan, files, read)
     columns = tuple(dict.fromkeys(name for table in found for name in table.columns))
+    joined = format_of(scan, scan.options.join) if scan.options.join else None
+    known = (*columns, *(joined.columns if joined else ()))
     for role, name in scan.options.column_map.items():
-        if name and found and names.find_column(name, columns) is None:
+        if name and found and names.find_column(name, known) is None:
             text = (
                 f"{files[0]} has no column {name!r} to use as {role}. {describe_columns(columns)}"
             )
@@ -125,8 +136,8 @@ def _with_text_files(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(text=text).drop(_TEXT_FILE)
 
 
-def read_table(scan: Scan, file: str) -> Table:
-    """One table. Raises `BadManifest`."""
+def read_cells(scan: Scan, file: str) -> Cells:
+    """A table's text, with the roles of its columns. Raises `BadManifest`."""
     form = format_of(scan, file)
     if form is None:
         empty = not "".join(head_lines(scan, file)).strip()
@@ -155,6 +166,13 @@ def read_table(scan: Scan, file: str) -> Table:
             alike = name in ("audio_filename", "audio_file", "audio_filepath", "normalized_text")
             if alike and role in roles and role not in by_hand:
                 cells = cells.with_columns(cells[f"={roles[role]}"].fill_null(cells[f"={name}"]))
+    return Cells(cells, columns, roles, form)
+
+
+def read_table(scan: Scan, file: str) -> Table:
+    """One table. Raises `BadManifest`."""
+    cells, columns, roles, form = read_cells(scan, file)
+    by_hand = scan.options.column_map
     shown = dict(roles) if "id" in by_hand else None
     if "id" in roles:
         roles["path"] = roles.pop("id")

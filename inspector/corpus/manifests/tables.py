@@ -12,16 +12,18 @@ from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..memory import recall
 from ..naming import name_of, stem_of
+from . import workbooks
 from .sniff import TableFormat, sniff
 from .text import BadManifest, head_lines
 
-SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".list", ".lst")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".list", ".lst")
+SUFFIXES = (*_TEXT_SUFFIXES, *workbooks.SUFFIXES)
 
 _FIRST_LOOK = 100
 """How many files are opened in search of tables. That takes well under a second."""
 _SMALL_FAMILY = 4
 """More files than this, named alike but for a number, may be series."""
-_NO_TABLE = r"(?i)(?:^|/)(?:readme|licen[cs]e|changelog)[^/]*$|\.trans\.txt$"
+_NO_TABLE = r"(?i)(?:^|/)(?:readme|licen[cs]e|changelog|~\$)[^/]*$|\.trans\.txt$"
 _LIKELY = r"(?i)meta|manifest|list|label|train|test|dev|val|transcri|annot|cuts|recordings|superv"
 
 

@@ -7,13 +7,17 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 
 import polars as pl
 
+from ...wording import join_with_and
 from ..context import Scan
+from ..memory import recall
 from ..problems import LFS_MESSAGE, LFS_SIGNATURE, CorpusError
 from ..storage.encoding import encoding_of, guess_notice, is_guess
+from . import workbooks
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20  # far above a long recording with every word aligned
@@ -23,7 +27,7 @@ MAX_EXPANSION = 200
 wordiest manifests, Lhotse's cuts, shrink some tens of times, and a run of zeros a thousand."""
 
 _CONTROLS = bytes([*range(9), *range(14, 26)])
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_BINARY_TABLES = (*workbooks.SIGNATURES, b"PAR1")
 
 
 class BadManifest(CorpusError):
@@ -40,12 +44,16 @@ def text_blocks(scan: Scan, file: str, size: int, on_guess: Callable[[str], None
     `on_guess` is told the encoding if it had to be guessed. Raises `BadManifest`.
     """
     named, decoder = scan.options.text_encoding, None
-    with closing(_raw(scan.absolute(file), size)) as blocks:  # type: ignore[type-var]
+    raw = _raw(scan.absolute(file), size)
+    if converted := _converted(scan, file):
+        data = converted[0]
+        named, raw = "utf-8", (data[first : first + size] for first in range(0, len(data), size))
+    with closing(raw) as blocks:  # type: ignore[type-var]
         head = next(blocks, b"")
         if head.startswith(LFS_SIGNATURE):
             raise BadManifest(LFS_MESSAGE, "lfs_pointer")
         if _is_binary(head[:1024]):
-            raise BadManifest("This is not a text file. Save a spreadsheet as CSV UTF-8.")
+            raise BadManifest("This is not a text file. Save a table as CSV or as .xlsx.")
         for block in chain([head], blocks, [b""]):
             # Plain ASCII says nothing of the encoding, so the first other block decides.
             if decoder is None and (named or not block.isascii() or 0 in block):
@@ -80,6 +88,9 @@ def head_lines(scan: Scan, file: str, size: int = 1 << 16) -> list[str]:
 
 def line_blocks(scan: Scan, file: str) -> Iterator[pl.DataFrame]:
     """The lines in blocks: `row`, from 1, and `line`. Raises `BadManifest`."""
+    if (converted := _converted(scan, file)) and converted[1]:
+        text = f"These sheets of {file} were not read: {join_with_and(converted[1])}."
+        scan.note(f"{text} To use one, save it as a file of its own.", "unused", file=file)
     row, rest = 1, ""
     for piece in text_blocks(scan, file, BLOCK_BYTES, guess_reporter(scan, file)):
         text = rest + piece
@@ -123,6 +134,24 @@ def guess_reporter(scan: Scan, file: str) -> Callable[[str], None]:
     return lambda guess: scan.add_notice(guess_notice(file, guess), topic=guess, file=file)
 
 
+def _converted(scan: Scan, file: str) -> tuple[bytes, list[str]] | None:
+    """A workbook or a Parquet table as CSV, and the sheets that were left out."""
+    named_so = file.lower().endswith((*workbooks.SUFFIXES, ".parquet"))
+    if not named_so or scan.head(file, 4) not in _BINARY_TABLES:
+        return None
+    return recall(scan.memo, f"csv of {file}", partial(_as_csv, scan, file))
+
+
+def _as_csv(scan: Scan, file: str) -> tuple[bytes, list[str]]:
+    try:
+        if scan.head(file, 4) != b"PAR1":
+            return workbooks.workbook_as_csv(scan.absolute(file), scan.options.column_map)
+        table = pl.read_parquet(scan.absolute(file), glob=False)
+        return table.select(~pl.selectors.nested() - pl.selectors.binary()).write_csv().encode(), []
+    except (ValueError, OSError, pl.exceptions.PolarsError) as error:
+        raise BadManifest(f"The table can't be read: {error}. Save it as CSV.") from None
+
+
 def _raw(path: str, size: int) -> Iterator[bytes]:
     try:
         with open(path, "rb") as handle:
@@ -144,7 +173,7 @@ def _raw(path: str, size: int) -> Iterator[bytes]:
 
 
 def _is_binary(head: bytes) -> bool:
-    if head.startswith(_WORKBOOKS):
+    if head.startswith(_BINARY_TABLES):
         return True
     controls = len(head) - len(head.translate(None, _CONTROLS))
     return controls > 1 + len(head) / 20 and not encoding_of(head).startswith(("utf-16", "utf-32"))

@@ -21,10 +21,12 @@ from ..splits import plain_split
 from ..storage.index import Schema
 from ..table import CLIP_SCHEMA, Corpus, exact_seconds, in_split
 from . import refusal
+from .described import with_joined, with_pattern
 from .extras import extra_columns, note_unused
 from .identity import root_of, with_ids, with_splits, with_training_split
 from .leftovers import account_for_leftovers
 from .measure import ROW_SCHEMA, claimed_lengths, true_lengths
+from .sidecars import clip_names
 from .twins import note_twins
 
 _DESCRIBED = ("label", "text", "speaker", "split")
@@ -44,26 +46,28 @@ def assemble(
         )
     root = root_of(scan, rows["path"])
     rows = with_splits(scan, with_ids(scan, rows, root))
-    stated = (
-        _DESCRIBED
-        if listed_by_manifest and not found.column_roles
-        else {"text", *found.column_roles}
-    )
+    stated = {"text", *found.column_roles}
+    if listed_by_manifest and not found.column_roles:
+        stated.update(_DESCRIBED)
+    rows, told = with_pattern(scan, rows, stated)
     before = set(known_formats(scan)) & scan.used
-    rows = with_training_split(
-        scan, _spelled_alike(account_for_leftovers(scan, files, rows, of_files, stated))
-    )
-    joined = [
+    rows = account_for_leftovers(scan, files, rows, of_files, stated | told)
+    beside = [
         f
         for file, f in known_formats(scan).items()
         if f and file in scan.used and file not in before
     ]
-    columns = tuple(
-        dict.fromkeys([*found.manifest_columns, *(c for f in joined for c in f.columns)])
-    )
-    roles = {role: name for f in joined for role, name in f.roles.items()} | {**found.column_roles}
+    roles = {role: name for f in beside for role, name in f.roles.items()} | {**found.column_roles}
+    rows, joined = with_joined(scan, rows, {*stated, *told, *roles})
+    rows = with_training_split(scan, _spelled_alike(rows))
+    offered = [found.manifest_columns, *(f.columns for f in beside), joined, scan.other_columns]
+    columns = tuple(dict.fromkeys(name for names in offered for name in names))
     _note_idle_options(scan, layout, columns)
-    id_rows = rows.select("^(?:id|part|written|home)$") if of_files else rows.select("id")
+    id_rows = (
+        rows.select("^(?:id|part|written|home)$")
+        if of_files
+        else rows.select("id", file_name=clip_names(rows))
+    )
     stretches = shared_stretches(rows) if of_files and listed_by_manifest else None
     has_audio = rows["path"].count() > 0
     if options.split not in (None, "all") and rows.height:

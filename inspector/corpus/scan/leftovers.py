@@ -13,6 +13,7 @@ from ...collate.notices import Fix
 from ...wording import join_with_and
 from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
+from ..manifests import workbooks
 from ..manifests.columns import is_audio_name
 from ..manifests.locating.fileset import map_in_slices
 from ..manifests.sniff import TableFormat
@@ -26,8 +27,7 @@ from . import sidecars
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 
 _TEXT_TABLES = (".csv", ".tsv", ".psv", ".jsonl", ".ndjson", ".list", ".lst")
-_TABLES = (*_TEXT_TABLES, *(f"{suffix}.gz" for suffix in _TEXT_TABLES))
-_WORKBOOKS = (".xlsx", ".xls", ".ods")
+_TABLES = (*_TEXT_TABLES, *(f"{suffix}.gz" for suffix in _TEXT_TABLES), *workbooks.SUFFIXES)
 _OTHER_DATA = (
     ".parquet",
     ".arrow",
@@ -41,7 +41,7 @@ _OTHER_DATA = (
 _ANNOTATIONS = (".textgrid", ".eaf", ".srt", ".vtt", ".rttm", ".ctm", ".stm", ".trs", ".cha")
 _PER_CLIP = (*_ANNOTATIONS, *_TABLES, ".json", ".xml", ".txt", ".lab")
 _NEVER_LISTS = (
-    r"(?i)(?:^|/)(?:[^/]*(?:read.?me|licen[cs]e|changelog|checksum|md5|sha\d+)[^/]*"
+    r"(?i)(?:^|/)(?:[^/]*(?:read.?me|licen[cs]e|changelog|checksum|md5|sha\d+|~\$)[^/]*"
     r"|[^/]*\.(?:md|rst|py|sh|ipynb|html?|pdf|png|jpe?g|log|ark|np[yz]|pt)"
     # What Kaldi's scripts derive from the tables that are read.
     r"|spk2utt|utt2(?:num_\w+|uniq)|reco2\w+|(?:feats|cmvn|vad)\.scp)$|(?:^|/)split\d+(?:utt)?/\d+/"
@@ -50,7 +50,7 @@ _MOST_INSPECTED = 50
 """How many unknown files are opened."""
 
 _NAME_THE_IDS = Fix(
-    "If a column holds the files' names or parts of them, name it", "columns", "id=NAME"
+    "If a column holds the files' names, or the {id} of a pattern, name it", "columns", "id=NAME"
 )
 _WHY = {
     "other": "{} does not list the audio here, so it was not used.",
@@ -58,7 +58,6 @@ _WHY = {
     "rest": "{} lists audio that this layout leaves out. To use it, open that file.",
     "list": "{} names clips here but was not used, so it neither describes nor leaves out any. "
     "Only a table with a header and one row for each clip is joined. To use it alone, open it.",
-    "workbook": "{} was not read. If it lists the clips, save it as CSV UTF-8.",
     "data": "{} was not read. If it holds clips, open that file; if it lists them, save it as CSV.",
     "archive": "{} was not unpacked. If it holds clips, unpack it.",
     "annotation": "Annotations such as {} are not read. To use them, write a table of path, text "
@@ -148,7 +147,7 @@ def _report_unused(
     if notes.height and not rows["text"].count():
         named["annotation", not described].append(notes["file"][0])
     rest, known = table.filter(~own), pl.concat([stems, *rows.select("^part$")])
-    obvious = ends_with(pl.col("file"), (*_TABLES, *_WORKBOOKS, *_OTHER_DATA, *ARCHIVES))
+    obvious = ends_with(pl.col("file"), (*_TABLES, *_OTHER_DATA, *ARCHIVES))
     obvious |= pl.col("file").is_in(texts)
     for place, file in enumerate(
         [*rest.filter(obvious)["file"], *rest.filter(~obvious)["file"][:_MOST_INSPECTED]]
@@ -162,8 +161,8 @@ def _report_unused(
             why = None if closely and _is_unpacked(scan, file) else "archive"
         elif closely and name.endswith((*_TABLES, ".parquet")) and _is_unusable(scan, file):
             scan.used.add(file)
-        elif name.endswith((*_WORKBOOKS, *_OTHER_DATA)):
-            why = "workbook" if name.endswith(_WORKBOOKS) else "data"
+        elif name.endswith(_OTHER_DATA):
+            why = "data"
         elif form and are_clips(scan, form.keys) and is_list_of_rejects(file):
             why = "list"
         elif closely and _names_clips(scan, file, known):
@@ -178,6 +177,7 @@ def _report_unused(
         elif name.endswith(_ANNOTATIONS):
             why = "annotation"
         if why is not None:
+            scan.other_columns += form.columns if form and why == "other" else ()
             divides = form is not None and "split" in form.roles and not splits
             cuts = (
                 form is not None and why == "list" and bool(form.roles.keys() & {"offset", "end"})

@@ -10,6 +10,7 @@ from functools import partial
 
 import polars as pl
 
+from ...collate.notices import Fix
 from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..layouts import LAYOUTS
@@ -41,6 +42,8 @@ def open_corpus(
     ray: str | None = None,
     text_encoding: str | None = None,
     series_channels: Sequence[str | int] | None = None,
+    pattern: str | None = None,
+    join: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Corpus:
     """Scan a folder, a manifest or one audio file. Nothing is written there.
@@ -58,6 +61,8 @@ def open_corpus(
         ray: the address of a Ray cluster to verify on.
         text_encoding: that of every text file with no byte-order mark, such as "cp1251".
         series_channels: the columns of a series to keep as channels, by name or by number.
+        pattern: takes columns from file names, as "{speaker}_{}_{label}.wav" does.
+        join: a table whose columns are added to the clips that it names. It removes none.
         progress: called in this thread with a stage, the work done and its total (0 if unknown).
             An exception that it raises cancels the scan; the work done stays in the index.
 
@@ -82,6 +87,8 @@ def open_corpus(
         ray=ray,
         text_encoding=text_encoding,
         series_channels=series_channels,
+        pattern=pattern,
+        join=None if join is None else _absolute(join),
     )
     return _open(_absolute(path), options, progress)
 
@@ -162,6 +169,11 @@ def _check(path: str, options: ScanOptions) -> None:
         raise refusal.no_such_path(path, fence.allows(os.path.dirname(path)))
     if not os.path.isdir(path) and not os.path.isfile(path):
         raise CorpusError(f"{path} is a pipe or a device. Save its data to a file first.")
+    if options.join is not None:
+        fence.require(options.join)
+        if not os.path.isfile(options.join):
+            text = f"The table to join, {options.join}, is not a file."
+            raise CorpusError(text, Fix("Give its whole path", "join"))
     if options.audio_root is not None:
         fence.require(options.audio_root)
         if not os.path.isdir(options.audio_root):

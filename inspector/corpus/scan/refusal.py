@@ -17,6 +17,7 @@ from ..problems import LFS_MESSAGE, NAME_PATH_COLUMN, USE_ALL_AUDIO, CorpusError
 from .leftovers import ARCHIVES, archives
 
 _MOST_INSPECTED = 200  # files opened to explain a refusal
+_FIND_IDS = Fix("If the ids are parts of the files' names, say which part", "pattern", "xc{id}.wav")
 
 
 def no_such_path(path: str, may_hint: bool) -> CorpusError:
@@ -45,7 +46,7 @@ def no_clips(scan: Scan, layout: str | None, columns: tuple[str, ...] = ()) -> C
     elif layout is not None:
         message += " It lists none."
     if causes.height > telling.height and not scan.is_file:
-        fix = USE_ALL_AUDIO
+        fix = _FIND_IDS if scan.options.column_map.keys() & {"id", "path"} else USE_ALL_AUDIO
     if "missing" in kinds:
         message += packed_audio(scan)
     return CorpusError(message, fix, causes=causes, layout=layout, columns=columns)

@@ -9,7 +9,6 @@ import polars as pl
 from ...wording import counted, join_with_and
 from ..context import Scan
 from ..manifests.columns import EXTRA
-from ..manifests.locating.fileset import paths_holding_ids
 from ..manifests.rows import each_manifest, read_table
 from ..manifests.sniff import TableFormat
 from ..manifests.tables import format_of
@@ -23,7 +22,7 @@ from ..naming import (
 )
 from ..splits import families, plain_split, split_of_manifest
 
-_ROLES = ("label", "text", "speaker", "split")
+ROLES = ("label", "text", "speaker", "split")
 
 
 def clip_names(rows: pl.DataFrame) -> pl.Series:
@@ -46,7 +45,7 @@ def join(
         return rows
     said = each_manifest(scan, forms, lambda file: _read(scan, file)).with_row_index("_line")
     rows = rows.with_columns(_name=clip_names(rows)).with_row_index("_clip")
-    pairs = _pairs(scan, said, rows, {form.key_column for form in forms.values()})
+    pairs = pair_with_clips(scan, said, rows, {form.key_column for form in forms.values()})
     said = said.join(pairs, on="_line", how="left", maintain_order="left")
     counts = said.group_by("origin").agg(pl.col("_clip").count(), lost=pl.col("_clip").null_count())
     joined = sorted(file for file, count, _ in counts.rows() if count)
@@ -78,7 +77,7 @@ def _read(scan: Scan, file: str) -> pl.DataFrame:
     return table.with_columns(split=own.fill_null(named), own_split=own.is_not_null(), home=home)
 
 
-def _pairs(
+def pair_with_clips(
     scan: Scan, said: pl.DataFrame, rows: pl.DataFrame, columns: set[str | None]
 ) -> pl.DataFrame:
     """Each `_line` of the tables, with each `_clip` that it names: `_shared`, if several."""
@@ -109,7 +108,9 @@ def _pairs(
             found.append(hits.select("_line", "_clip"))
             asked = asked.join(hits, on="_line", how="anti")
 
-    for column in sorted({"part", *(f"{EXTRA}{column}" for column in columns)} & set(rows.columns)):
+    for column in sorted(
+        {"part", f"{EXTRA}id", *(f"{EXTRA}{column}" for column in columns)} & set(rows.columns)
+    ):
         ids = rows[column].cast(pl.String)
         attempt(written, clips.with_columns(key=ids, _name=pl.col("_clip").cast(pl.String)))
     both = pl.concat([clips.with_columns(key=loosely(path)) for path in (name, stem_of(name))])
@@ -124,11 +125,6 @@ def _pairs(
         fits = (written.str.contains(ABSOLUTE) & (count > 1)) | (depth.clip(0, 3) == count) | flat
         for path in (written, stem_of(written)):
             attempt(pl.when(fits).then(last_parts(loosely(path), count)), keys)
-    if asked.height and scan.options.column_map.keys() & {"id", "path"}:
-        asked = asked.with_columns(
-            written=paths_holding_ids(asked["written"], clips["_name"].unique())
-        )
-        attempt(written, clips.with_columns(key=name))
     pairs = pl.concat(found).unique()
     return pairs.with_columns(_shared=pl.col("_line").is_duplicated())
 
@@ -144,7 +140,7 @@ def _merged(
 ) -> pl.DataFrame:
     if "text" in said.columns:  # A recording's transcript is not that of each of its segments.
         said = said.with_columns(text=pl.when(~pl.col("_shared")).then("text"))
-    for name in (name for name in said.columns if name in _ROLES or name.startswith(EXTRA)):
+    for name in (name for name in said.columns if name in ROLES or name.startswith(EXTRA)):
         values = (
             said.select("_clip", "origin", new=name)
             .drop_nulls()
@@ -160,12 +156,12 @@ def _merged(
             differ &= (families(old) != families(new)).fill_null(True)
             new = new.zip_with(differ.fill_null(True), old)
         count, repeats = int(differ.sum()), values.height - first.height
-        keep = name in stated or name not in _ROLES
-        if count and name in _ROLES and (keep or name == "split"):
+        keep = name in stated or name not in ROLES
+        if count and name in ROLES and (keep or name == "split"):
             used = "was not used" if keep else "was followed"
             text = f"{file} gives another {name} for {counted(count, 'clip')}, and {used}."
             scan.note(text, "unused" if keep else "guess")
-        if repeats and name in _ROLES:
+        if repeats and name in ROLES:
             scan.note(f"{file} gives some clips more than one {name}. The first was used.", "guess")
         rows = rows.with_columns((old.fill_null(new) if keep else new.fill_null(old)).alias(name))
     return rows

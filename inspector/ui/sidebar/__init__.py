@@ -78,8 +78,7 @@ def _corpus(session: Session, whole: Corpus | None) -> None:
                 )
     if (box := expander("Scan options", "scan_options")).open:
         with box:
-            known = (whole.manifest_columns, whole.column_roles) if whole else ((), {})
-            scan_options.form(session, *known)
+            scan_options.form(session, whole)
     elif given := scan_options.changed_controls(session):
         text.plain(f"Set: {', '.join(given)}.", "small")
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import streamlit as st
 
-from ...corpus import LAYOUTS, ROLES, Corpus
+from ...corpus import LAYOUTS, ROLES, Corpus, CorpusError
 from ..state.session import Session
 from ..widgets.binding import as_selectbox, bound, expander, optional_number
 from ..widgets.text import CONTROLS
+from . import pattern_box
 
 _DETECT, _UNUSED = "(detect)", "(none)"
 
@@ -29,17 +30,10 @@ def changed_controls(session: Session) -> list[str]:
 
 
 def form(
-    session: Session,
-    columns: tuple[str, ...],
-    roles: Mapping[str, str],
-    *,
-    across: int = 1,
-    unfold: bool = False,
+    session: Session, found: Corpus | CorpusError | None, *, across: int = 1, unfold: bool = False
 ) -> None:
-    """`columns` are the manifest's, and `roles` says which were recognised.
-
-    Their controls are folded away, unless `unfold`.
-    """
+    """The options, given what the last scan `found`. The columns are folded, unless `unfold`."""
+    whole = found if isinstance(found, Corpus) else None
     options = session.source.options
     cells = cycle(st.columns(across))
 
@@ -60,6 +54,15 @@ def form(
         placeholder="where the audio is now",
         help="The folder that holds a manifest's audio, if it has moved. `--audio-root`",
         **bound(session, "audio_root", options.audio_root or "", set_root),
+    )
+    with next(cells):
+        pattern_box.show(session, whole)
+    set_join = setter("join", lambda new: session.resolve(new) or None)
+    next(cells).text_input(
+        CONTROLS["join"],
+        placeholder="a CSV, Excel or JSON file",
+        help="Adds a table's columns, such as scores, to the clips that it names. `--join`",
+        **bound(session, "join", options.join or "", set_join),
     )
     set_encoding = setter("text_encoding", lambda new: new.strip() or None)
     next(cells).text_input(
@@ -95,10 +98,12 @@ def form(
         help="Slower, but it gives exact lengths and finds silence and clipping. `--verify`",
         **bound(session, "verify", options.verify, setter("verify")),
     )
-    if columns or options.columns:
+    columns = () if found is None else found.manifest_columns
+    advice = [found.notice] if isinstance(found, CorpusError) else whole.notices if whole else ()
+    if columns or options.columns or any(n.fix and n.fix.option == "columns" for n in advice):
         box = st.container() if unfold else expander(CONTROLS["columns"], "manifest_columns")
         with box:
-            _column_pickers(session, columns, roles, across)
+            _column_pickers(session, columns, whole.column_roles if whole else {}, across)
 
 
 def _column_pickers(

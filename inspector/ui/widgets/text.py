@@ -21,6 +21,8 @@ _LONGEST_CODE = 40_000  # characters; highlighting more slows the browser
 CONTROLS = {
     "layout": "Layout",
     "audio_root": "Audio root",
+    "pattern": "File name pattern",
+    "join": "Table to join",
     "columns": "Manifest columns",
     "series_columns": "Series columns",
     "series_rate": "Series rate (steps a second)",

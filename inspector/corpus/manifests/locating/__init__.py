@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,6 @@ from ...decode.audio import AUDIO_EXTENSIONS
 from ...naming import ABSOLUTE, folder_of, stem_of
 from ...storage.confine import OUTSIDE_MESSAGE
 from .crossing import SplitGuard
-from .fileset import paths_holding_ids
 from .folders import Folders
 from .search import Search
 
@@ -63,8 +61,6 @@ def locate(scan: Scan, rows: pl.DataFrame, homes: Sequence[str] = ()) -> pl.Data
             for search, group in _searches(folders, asked, homes)
             for hits in search.run(group.select("place", "written"), guard)
         ]
-        if column == "path" and scan.options.column_map.keys() & {"id", "path"}:
-            found += _by_part_of_name(folders, asked, found, guard)
         paths = pl.lit(None, pl.String)
         if found:
             hits = pl.concat(found)
@@ -75,30 +71,6 @@ def locate(scan: Scan, rows: pl.DataFrame, homes: Sequence[str] = ()) -> pl.Data
     if scan.is_file:
         scan.memo.nearby = [files.paths for files in folders.file_sets]
     return _with_errors(scan, rows)
-
-
-def _by_part_of_name(
-    folders: Folders, asked: pl.DataFrame, found: list[pl.DataFrame], guard: SplitGuard
-) -> list[pl.DataFrame]:
-    """The files for ids that the user pointed to, and that are only part of a file's name."""
-    scan = folders.scan
-    root = posixpath.join((scan.options.audio_root or scan.root).replace(os.sep, "/"), "")
-    for hits in found:
-        asked = asked.join(hits, on="place", how="anti", maintain_order="left")
-    if not asked.height:
-        return []
-    trees = [root, *Search(folders, asked["home"][0], (), None).audio_folders()]
-    files = pl.concat(folders.tree(tree).paths for tree in trees).unique()
-    for hits in found:
-        files = files.filter(~files.is_in(hits["path"].implode()))
-    hits = asked.select(
-        "place", "written", path=paths_holding_ids(asked["written"], files)
-    ).drop_nulls()
-    if (hits := guard.allowed(hits, root)).height:
-        _, written, path = hits.row(0)
-        example = f"{written} is {path.removeprefix(scan.prefix)}"
-        scan.note(f"Ids were found inside the files' names: for example, {example}.")
-    return [hits.select("place", "path")] if hits.height else []
 
 
 def _searches(

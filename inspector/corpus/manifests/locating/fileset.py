@@ -32,29 +32,6 @@ def name_key(path: pl.Expr) -> pl.Expr:
     return loosely(name_of(path).str.extract(r"^[^.]*", 0)).hash()
 
 
-def paths_holding_ids(ids: pl.Series, paths: pl.Series) -> pl.Series:
-    """For each id, the path whose name holds it, if no other name holds that id; or else null.
-
-    A number must be a whole number of the name: 25119 is in `xc025119.wav`, and 119 is not. A
-    name that holds several ids belongs to the longest.
-    """
-
-    def marked(text: pl.Expr) -> pl.Expr:
-        return loosely(text).str.replace_all(r"0*([0-9]+)", "<${1}>")
-
-    key, size = pl.col("key"), pl.col("key").str.len_bytes()
-    bare = pl.when(ends_with(pl.first(), AUDIO_EXTENSIONS)).then(stem_of(pl.first()))
-    asked = ids.to_frame().select(key=marked(bare.fill_null(pl.first())))
-    wanted = asked.filter(key != "")["key"].unique().implode()
-    names = marked(stem_of(name_of(pl.col("path"))))
-    pairs = paths.to_frame("path").with_columns(
-        key=names.str.extract_many(wanted, overlapping=True)
-    )
-    pairs = pairs.explode("key").drop_nulls().unique().filter(size == size.max().over("path"))
-    pairs = pairs.filter(key.is_unique(), pl.col("path").is_unique())
-    return asked.join(pairs, on="key", how="left", maintain_order="left")["path"]
-
-
 class FileSet:
     """Absolute paths of files that exist."""
 

@@ -112,12 +112,14 @@ def test_ids_survive_a_move(tmp_path):
     assert open_corpus(root.rename(tmp_path / "two")).clips["id"].to_list() == before
 
 
-@pytest.mark.parametrize("path", ["", "m.csv"])
 @pytest.mark.parametrize("role", ["id", "path"])
-def test_ids_that_are_part_of_one_files_name(tmp_path, path, role):
-    files = {f"songs/all/{name}.wav": 1 for name in ("xc25119", "xc007", "a_31", "b_31")}
+def test_ids_that_are_part_of_a_files_name(tmp_path, role):
+    files = {f"songs/all/{name}.wav": 1 for name in ("xc25119", "xc007")}
     build(tmp_path, files | {"m.csv": "number,genus\n25119,wren\n7,owl\n119,tit\n31,jay\n"})
-    corpus = open_corpus(tmp_path / path, columns={role: "number", "label": "genus"})
+    columns = {role: "number", "label": "genus"}
+    with pytest.raises(CorpusError, match="--pattern"):
+        open_corpus(tmp_path, columns=columns)
+    corpus = open_corpus(tmp_path, columns=columns, pattern="xc{id:d}.wav")
     assert column(corpus, "label") == {
         "songs/all/xc25119.wav": "wren",
         "songs/all/xc007.wav": "owl",
