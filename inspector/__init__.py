@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .collate import BatchSampler, CollateConfig, CollateError, Collator, measure_lengths
     from .corpus import CorpusError, open_corpus
-    from .plan import fit_budget, plan_epoch, recommend
+    from .plan import fit_budget, plan_epoch, recommend, try_lengths
     from .present.notebook import plot_batch, plot_lengths
     from .training.inference import preprocess
     from .training.loader import make_dataloader
@@ -30,6 +30,7 @@ __all__ = [
     "plot_lengths",
     "preprocess",
     "recommend",
+    "try_lengths",
 ]
 
 _HOMES = {
@@ -44,6 +45,7 @@ _HOMES = {
     "plot_lengths": "present.notebook",
     "preprocess": "training.inference",
     "recommend": "plan",
+    "try_lengths": "plan",
 }
 
 

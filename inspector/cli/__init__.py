@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..collate.notices import NoticeError
-from . import analyse, serve, write
+from . import analyse, serve, trial, write
 from .terminal import fail, warn
 
 _OWN_FLAGS = ("-h", "--help", "--version")
@@ -27,6 +27,7 @@ _COMMANDS = (
     analyse.plan,
     analyse.compare,
     analyse.recommend,
+    trial.try_lengths,
     write.export,
     write.tfrecord,
     write.report,

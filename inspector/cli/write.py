@@ -102,15 +102,21 @@ def report(
     config: Annotated[
         Path | None, typer.Option(metavar="C.json", help="By default, the recommended config.")
     ] = None,
+    with_trial: Annotated[
+        bool, typer.Option("--try-lengths", help="Add the accuracy at several maximum lengths.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write one self-contained HTML page on a corpus and a config."""
     from ..collate import CollateConfig
     from ..export.places import Claim
-    from ..plan import recommend
+    from ..plan import recommend, try_lengths
     from ..present.report import report_html
 
     settings = CollateConfig.load(config) if config else None
     corpus = flags.open(path, settings)
-    page = report_html(corpus, settings or recommend(corpus).config)
+    settings = settings or recommend(corpus).config
+    with progress_bar() as progress:
+        trial = try_lengths(corpus, settings, progress=progress) if with_trial else None
+    page = report_html(corpus, settings, trial)
     save({out: page.encode()}, Claim.of(corpus), overwrite, "report")

@@ -1,4 +1,7 @@
-"""Lengths + config -> figures, curves, comparisons and a recommendation. No audio is read."""
+"""Lengths + config -> figures, curves, comparisons and a recommendation.
+
+Only trimming and the trial of lengths read any audio.
+"""
 
 from .advice import plan_notices
 from .compare import Choice, compare, tradeoffs, with_edges
@@ -11,6 +14,7 @@ from .offers import Offer
 from .presets import PRESETS, Preset, apply_preset, preset_of
 from .recommend import Recommendation, recommend, starting_config, with_evaluation
 from .source import as_corpus
+from .trial import LengthTrial, try_lengths
 from .vocabulary import label_changes
 
 __all__ = [
@@ -19,6 +23,7 @@ __all__ = [
     "Choice",
     "Figures",
     "LengthCurve",
+    "LengthTrial",
     "Offer",
     "Plan",
     "Preset",
@@ -38,6 +43,7 @@ __all__ = [
     "recommend",
     "starting_config",
     "tradeoffs",
+    "try_lengths",
     "who_pays",
     "with_edges",
     "with_evaluation",

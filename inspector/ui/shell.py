@@ -12,7 +12,7 @@ from . import connection, navigation, opening, sidebar
 from .server.launch import forbid_address_lookups
 from .state.scene import Scene
 from .state.session import Session
-from .widgets import common, measuring, recommending, text, waiting
+from .widgets import common, measuring, recommending, text, trying, waiting
 
 _LOGO = (Path(__file__).parent / "logo.svg").read_text("utf-8")
 _ICON = _LOGO.replace("0 0 150 32", "-1 0 32 32").replace('width="150"', 'width="32"')
@@ -37,6 +37,7 @@ def main() -> None:
         if corpus:
             recommending.adopt_finished(session)
             measuring.adopt_finished(session)
+            trying.keep_finished(session)
         with st.sidebar:
             sidebar.settings(session)
         if corpus:

@@ -7,5 +7,6 @@ from .batch import batch, rows_at_once
 from .canvas import Picture
 from .epoch import epochs
 from .lengths import histogram
+from .trial import accuracy_curve
 
-__all__ = ["Picture", "batch", "epochs", "histogram", "rows_at_once"]
+__all__ = ["Picture", "accuracy_curve", "batch", "epochs", "histogram", "rows_at_once"]

@@ -10,8 +10,9 @@ import jinja2
 from ...collate import CollateConfig, CollateError
 from ...corpus import Corpus, CorpusError
 from ...corpus.health.groups import CHECKS
-from ...plan import GLOSSARY, Plan, compare, plan_epoch, plan_notices
+from ...plan import GLOSSARY, LengthTrial, Plan, compare, plan_epoch, plan_notices
 from ...plan.compare import ABOUT
+from ...plan.trial import has_classes
 from ...wording import percent
 from .. import palette, pictures
 from ..batch import batch_outline, batch_view, typical_batch
@@ -24,7 +25,7 @@ _EXAMPLES = 20  # of each kind of problem
 _MOST_LISTED = 12  # entries of a list in the config; a longer one is counted
 
 
-def report_html(corpus: Corpus, config: CollateConfig) -> str:
+def report_html(corpus: Corpus, config: CollateConfig, trial: LengthTrial | None = None) -> str:
     """The lengths, problems, strategies, one batch and the config, in a page with no scripts.
 
     It reads the audio of that one batch, if there is any. Raises `CollateError` if the config
@@ -56,6 +57,9 @@ def report_html(corpus: Corpus, config: CollateConfig) -> str:
         advice=[notice.text for notice in plan_notices(corpus, plan)],
         histogram=data_url(pictures.histogram(LengthSummary(corpus, plan), plan).png()),
         batch=_batch(corpus, plan),
+        has_classes=has_classes(corpus, config),
+        trial=trial,
+        curve=trial and trial.was_run and data_url(pictures.accuracy_curve(trial).png()),
         choices=choices,
         no_choices=no_choices,
         about=ABOUT,

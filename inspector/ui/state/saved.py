@@ -16,6 +16,7 @@ from ...collate import CollateConfig
 from ...corpus import Resplit, ScanOptions, cache_folder
 from ...corpus.options import OF_THIS_MACHINE
 from ...corpus.storage.folders import data_folder, name_for
+from ...plan import LengthTrial
 from .store import Store
 from .work import Loaded, ScanRequest, Settings, Work
 
@@ -111,7 +112,8 @@ class Saved:
         loaded = file and Loaded(file[0], CollateConfig.from_dict(file[1]))
         settings = Settings(chosen, loaded, frozenset(data.get("findings", [])))
         resplit = Resplit.of(**data["resplit"]) if data.get("resplit") else None
-        return Work(self._source(data), data["split"], settings, history, resplit)
+        trial = LengthTrial.model_validate(data["trial"]) if data.get("trial") else None
+        return Work(self._source(data), data["split"], settings, history, resplit, trial)
 
 
 def _work_data(work: Work) -> dict[str, Any]:
@@ -136,6 +138,7 @@ def _work_data(work: Work) -> dict[str, Any]:
         **asdict(work.source),
         "split": work.split,
         "resplit": work.resplit and work.resplit.as_keywords(),
+        "trial": work.trial and work.trial.model_dump(),
         **data(work.settings, CollateConfig.to_dict),
         "history": [data(each, changes) for each in work.history],
     }

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from ...collate import CollateConfig
 from ...corpus import Resplit, ScanOptions
+from ...plan import LengthTrial
 
 MOST_UNDONE = 30
 
@@ -44,6 +45,8 @@ class Work:
     history: tuple[Settings, ...] = ()
     resplit: Resplit | None = None
     """New splits, in place of the corpus's own."""
+    trial: LengthTrial | None = None
+    """The last trial of maximum lengths, which may be stale."""
 
     def with_settings(self, settings: Settings) -> Self:
         """The work with other settings, from which `undone` leads back."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...collate.config.signal import Length
-from ...plan import Choice, Figures, LengthCurve
+from ...plan import Choice, Figures, LengthCurve, LengthTrial
 from ...present.lengths import Bar
 from ...present.palette import CROPPED, GROUPS, INK, PADDED, REAL
 from ...present.units import Units
@@ -94,6 +94,58 @@ def limit_curve(
         },
     }
     return {"height": 190, "layer": [*layers, _marker(limit, "")[0], picker]}
+
+
+def accuracy_curve(
+    trial: LengthTrial,
+    bars: Sequence[Bar],
+    units: Units,
+    limit: float | None,
+    *,
+    log_x: bool,
+    is_stale: bool,
+) -> Spec:
+    """Accuracy against the maximum length, with a selection `pick` of a length's `number`."""
+    x = _length_axis("limit", f"Maximum length ({units.name}). Click to set it", bars, log_x)
+    low, longest = x["scale"]["domain"]
+    x["scale"]["domain"] = [min(low, *(row.reach for row in trial.lengths)), longest]
+    rows = [
+        {"number": number, "limit": min(row.reach, longest), "name": trial.name(row)}
+        | {"accuracy": row.accuracy, "spread": row.spread, "time": row.time}
+        for number, row in enumerate(trial.lengths)
+    ]
+    y = _axis("accuracy", "Accuracy (%)", format=".0%", tickCount=4, minExtent=_GUTTER)
+    y["scale"] = {"zero": False}
+    place, colour = {"x": x, "y": y}, INK if is_stale else REAL
+    band = {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}}
+    ring = {"type": "point", "size": 260, "color": colour, "strokeWidth": 2, "opacity": 1}
+    marked = [row for row, tried in zip(rows, trial.lengths, strict=True) if tried is trial.marked]
+    nearest = {"type": "point", "fields": ["number"], "nearest": True, "toggle": False}
+    tooltip = [
+        {"field": "name", "title": "Maximum"},
+        {"field": "accuracy", "title": "Accuracy", "format": ".1%"},
+        {"field": "time", "title": "Time against no limit", "format": ".2f"},
+    ]
+    ends = [
+        {"calculate": "datum.accuracy - datum.spread", "as": "low"},
+        {"calculate": "min(datum.accuracy + datum.spread, 1)", "as": "high"},
+    ]
+    layers: list[Spec] = [
+        {
+            "mark": {"type": "area", "color": colour, "opacity": 0.2},
+            "encoding": band,
+            "transform": ends,
+        },
+        {"mark": {"type": "line", "color": colour, "point": {"color": colour}}, "encoding": place},
+        {"mark": ring, "encoding": place, "data": {"values": marked}},
+        _marker(min(limit or longest, longest), "")[0],
+        {
+            "mark": {"type": "rule", "opacity": 0, "cursor": "pointer"},
+            "params": [{"name": "pick", "select": nearest}],
+            "encoding": {"x": x, "tooltip": tooltip},
+        },
+    ]
+    return {"height": 190, "layer": [{"data": {"values": rows}} | layer for layer in layers]}
 
 
 def tradeoff(choices: Sequence[Choice], now: Figures) -> Spec:

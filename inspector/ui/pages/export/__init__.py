@@ -14,7 +14,7 @@ from ....wording import percent
 from ...state.jobs import WRITING
 from ...state.scene import Scene
 from ...state.session import Marks
-from ...widgets import text, waiting
+from ...widgets import text, trying, waiting
 from ...widgets.binding import as_pills, download, remembered
 from ...widgets.common import ESTIMATED, cautions, config_download, headline_and_figures, show_tabs
 from . import shards
@@ -126,11 +126,12 @@ def _report(scene: Scene) -> None:
 
     text.section(
         "A report to attach to a pull request",
-        "One self-contained HTML file: the histogram, the problems, the comparison, a batch and "
-        "the config.",
+        "One self-contained HTML file: the histogram, the problems, the comparison, a batch, "
+        "the config, and the lengths that you tried on the Tune page.",
     )
+    key = (*scene.key, trying.current_trial(scene))
     page = waiting.result_of(
-        scene.session, "report", scene.key, lambda _: report_html(*scene.key), "Writing the report"
+        scene.session, "report", key, lambda _: report_html(*key), "Writing the report"
     )
     if page is not None:
         download("Download report.html", page, "report.html", "text/html")

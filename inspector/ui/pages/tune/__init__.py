@@ -11,7 +11,7 @@ from ....present.lengths import Bar
 from ....present.summary import describe_losses
 from ....wording import percent
 from ...state.scene import SETTLE_SECONDS, Scene
-from ...widgets import charts, recommending, text, waiting
+from ...widgets import charts, recommending, text, trying, waiting
 from ...widgets.binding import on_chart_click
 from ...widgets.common import ESTIMATED, cautions, clips_in_a_step, headline_and_figures
 from . import controls, costs, every_setting
@@ -33,6 +33,8 @@ def show(scene: Scene) -> None:
         _histogram(scene, bars)
         with text.showing_errors():
             _curve(scene, bars, figures)
+        with st.container(gap="xsmall", key="trial"), text.showing_errors():
+            trying.show(scene, bars)
     with st.container(), text.showing_errors():
         if figures is not None:
             costs.show(scene)
