@@ -90,7 +90,7 @@ def test_the_public_surface_is_what_the_docs_describe():
     assert {flag for flag in flags if flag.startswith("--")} == set(
         re.findall(r"--[a-z][a-z-]+", page)
     )
-    assert set(subcommands) == set(re.findall(r"^padwise (\w+) \[?PATH", page, re.M))
+    assert set(subcommands) == set(re.findall(r"^padwise ([\w-]+) \[?PATH", page, re.M))
 
 
 def test_every_public_function_has_an_example():
