@@ -12,12 +12,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import polars as pl
 
-from ..collate.notices import Fix
+from ..collate.notices import Fix, Notice
 from ..wording import counted, join_names
-from .naming import shared_folder
+from .naming import is_list_of_rejects, shared_folder
 from .problems import CorpusError
+from .splits import purpose
+from .twins import tie_groups
 
 Share = float | tuple[str, ...]
 """A split's share of the clips, or the values of a column that it takes."""
@@ -26,6 +29,7 @@ _USUAL_NAMES = {2: ("train", "test"), 3: ("train", "dev", "test")}
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)\s*%?")
 _HOW = Fix("Give shares such as 80/10/10, or hold out names as in test=ann+bob,", "resplit")
 _BY = Fix("Name the column", "resplit_by")
+_BY_ID = Fix("To part the segments of a recording, split by id", "resplit_by", "id")
 _ROUNDING = 0.011  # So that three shares of 0.33 make a whole.
 
 
@@ -109,11 +113,76 @@ class Resplit:
         ]
         return ",".join(items + [f"seed={self.seed}"] * bool(self.seed))
 
-    def assign(self, clips: pl.DataFrame) -> pl.Series:
-        """Each clip's new split. Raises `CorpusError` if a split would be empty."""
-        sizes = {name: share for name, share in self.shares if isinstance(share, float)}
+    def accepts(self, clips: pl.DataFrame) -> pl.Series:
+        """False for the clips of a split that holds rejects, unless there are only those."""
+        names = clips["split"].drop_nulls().unique()
+        rejects = [n for n in names if n.lower().startswith("invalid") or is_list_of_rejects(n)]
+        rejected = clips["split"].is_in(rejects).fill_null(False)
+        return ~rejected | bool(rejected.all())
+
+    def assign(self, clips: pl.DataFrame, ties: list[pl.Series]) -> pl.Series:
+        """Each clip's new split. Raises `CorpusError` if a split would be empty.
+
+        Clips with equal `ties` share a split. Where one is tied to a value that is held out by
+        name, and can't follow it, its split is null.
+        """
+        groups = tie_groups(ties)
+        # Dealt singly first, so that ties which happen to hold already move no clip.
+        splits = self._by_value(clips) if self.by else self._by_clip(clips, np.arange(clips.height))
+        if (splits == splits.gather(groups)).all():
+            return splits
         if self.by is None:
-            return self._by_clip(clips, sizes)
+            return self._by_clip(clips, groups)
+        # A clip that is held out by name keeps its tied clips out of every lesser split.
+        named = [name for name, share in self.shares if isinstance(share, tuple)]
+        order = sorted(named, key=lambda n: (("test", "dev", None, "train").index(purpose(n)), n))
+        ranks = {name: n - len(order) * (purpose(name) != "train") for n, name in enumerate(order)}
+        rank = splits.replace_strict(ranks, default=-0.5, return_dtype=pl.Float64)
+        table = pl.DataFrame({"rank": rank, "group": groups})
+        kept = table.select(pl.col("rank") == pl.col("rank").min().over("group")).to_series()
+        dealt = kept & ~splits.is_in(named)
+        if self._sizes:
+            rest = clips.filter(dealt)
+            linked = tie_groups([pl.Series(groups).filter(dealt), self.column(clips).filter(dealt)])
+            count = len(np.unique(linked))
+            self._require_enough(count, f"groups that share no {self.by} or recording")
+            splits = splits.scatter(dealt.arg_true(), self._by_group(rest, linked))
+        splits = splits.set(~kept, None)
+        if emptied := [name for name, _ in self.shares if name not in splits]:
+            text = f"Every clip of {emptied[0]} comes from a recording that is held out."
+            raise CorpusError(text, _BY_ID)
+        return splits
+
+    def notices(self, before: pl.DataFrame, splits: pl.Series) -> list[Notice]:
+        """What to say of giving these clips these splits."""
+        said, clips = [], before.with_columns(split=splits).drop_nulls("split")
+        if tied := splits.null_count():
+            text = f"share a recording with a held-out {self.by}"
+            said.append(Notice("note", f"The new splits leave out clips that {text}: {tied:,}."))
+        blank = self.column(before).filter(splits.is_not_null()).is_null() if self.by else None
+        if blank is not None and blank.any():
+            text = f"{counted(int(blank.sum()), 'clip')} with no {self.by} went to the split "
+            said.append(Notice("guess", f"{text}{clips.filter(blank)['split'][0]}."))
+        spread = clips.drop_nulls("speaker").group_by("speaker").agg(pl.col("split").n_unique())
+        if spread.height > 1 and (both := int((spread["split"] > 1).sum())):
+            text = (
+                f"The new splits share {both:,} of the {spread.height:,} speakers, so scores on "
+                "them don't tell how a model does on new voices."
+            )
+            said.append(Notice("guess", text, Fix("Keep speakers apart", "resplit_by", "speaker")))
+        return said
+
+    @property
+    def _sizes(self) -> dict[str, float]:
+        return {name: share for name, share in self.shares if isinstance(share, float)}
+
+    def _require_enough(self, count: int, noun: str) -> None:
+        if count < len(self._sizes):
+            splits = counted(len(self._sizes), "split")
+            raise CorpusError(f"{splits} can't be filled: the number of {noun} is {count}.", _BY_ID)
+
+    def _by_value(self, clips: pl.DataFrame) -> pl.Series:
+        sizes = self._sizes
         values = self.column(clips).cast(pl.String).str.normalize("NFC")
         counts = dict(values.drop_nulls().value_counts(name="_clips").rows())
         chosen = {v: name for name, share in self.shares if isinstance(share, tuple) for v in share}
@@ -139,25 +208,35 @@ class Resplit:
         text = f"No clip has a value for {self.by!r}. These columns do: {', '.join(filled[:40])}."
         raise CorpusError(text, _BY)
 
-    def _by_clip(self, clips: pl.DataFrame, sizes: Mapping[str, float]) -> pl.Series:
-        """Spread each label's shuffled clips evenly from 0 to 1, and cut that line by share."""
+    def _by_clip(self, clips: pl.DataFrame, groups: npt.NDArray[np.int64]) -> pl.Series:
+        """Spread each label's shuffled groups evenly from 0 to 1, and cut that line by share."""
+        sizes = self._sizes
         if clips.height < len(sizes):
             raise CorpusError(f"{counted(clips.height, 'clip')} can't fill {len(sizes)} splits.")
-        # Without the folder that all ids share, it doesn't matter from where the corpus was opened.
-        ids, labels = clips["id"], clips["label"].fill_null("")
-        shared = len(shared_folder(ids))
-        names = labels.unique()
-        phases = labels.replace_strict(names, self._draw(names))
-        table = pl.DataFrame({"draw": self._draw(ids.str.slice(shared)), "label": labels})
-        place = (pl.col("draw").rank("ordinal") - 1 + pl.col("phase")) / pl.len()
-        order = table.with_columns(phase=phases).select(place.over("label").rank("ordinal") - 1)
-        names_, shares = zip(*sorted(sizes.items()), strict=True)
-        counts = np.diff(np.round(np.cumsum([0, *shares]) / sum(shares) * clips.height)).astype(int)
+        rows = _named_groups(clips, groups).with_columns(clips["label"].fill_null(""))
+        label, size = pl.col("label"), pl.col("size")
+        table = rows.group_by("name").agg(label.min(), size=pl.len(), mixed=label.n_unique() > 1)
+        self._require_enough(table.height, "recordings")
+        is_coarse = 4 * table.select(size.max() - 1).item() > min(sizes.values()) * clips.height
+        if is_coarse and (table["mixed"].any() or table["label"].n_unique() == 1):
+            return self._by_group(clips, groups)  # No labels to balance, and sizes matter.
+        labels = table["label"].unique()
+        phase = label.replace_strict(labels, self._draw(labels))
+        place = (size.cum_sum() - size + pl.col("phase") * size) / size.sum()
+        table = table.with_columns(draw=self._draw(table["name"]), phase=phase).sort("draw")
+        table = table.sort(place.over("label"), maintain_order=True)
+        names, shares = zip(*sorted(sizes.items()), strict=True)
+        edges = np.round(np.cumsum([0, *shares]) / sum(shares) * clips.height)
+        counts = np.diff(np.searchsorted(table["size"].cum_sum() - table["size"] / 2, edges))
         while not counts.all():
             counts[counts.argmax()] -= 1
             counts[counts.argmin()] += 1
-        places = np.repeat(np.arange(len(counts)), counts)[order.to_series().to_numpy()]
-        return pl.Series(names_).gather(places)
+        splits = pl.Series(names).gather(np.repeat(np.arange(len(counts)), counts))
+        return rows["name"].replace_strict(table["name"], splits)
+
+    def _by_group(self, clips: pl.DataFrame, groups: npt.NDArray[np.int64]) -> pl.Series:
+        names = _named_groups(clips, groups)["name"]
+        return names.replace_strict(self._deal(dict(names.value_counts().rows()), self._sizes))
 
     def _deal(self, counts: Mapping[str, int], sizes: Mapping[str, float]) -> dict[str, str]:
         """Give each group to the split that lacks the most clips, roughly the largest first."""
@@ -183,6 +262,15 @@ class Resplit:
         """A number from 0 to 1 for each key, which is the same on every machine and version."""
         hashes = (hashlib.blake2b(f"{self.seed} {key}".encode(), digest_size=8) for key in keys)
         return pl.Series(np.frombuffer(b"".join(h.digest() for h in hashes), "<u8") / 2.0**64)
+
+
+def _named_groups(clips: pl.DataFrame, groups: npt.NDArray[np.int64]) -> pl.DataFrame:
+    """For each clip, the `name` of its group: the least id, without the folder that all share.
+
+    So it doesn't matter from where the corpus was opened.
+    """
+    ids = clips["id"].str.slice(len(shared_folder(clips["id"])))
+    return pl.DataFrame({"name": ids, "group": groups}).select(pl.col("name").min().over("group"))
 
 
 def _share(name: object, value: Any) -> Share:

@@ -24,6 +24,7 @@ from .problems import CorpusError, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
 from .splits import purpose
+from .twins import recording_keys
 
 CLIP_SCHEMA = pl.Schema(
     {
@@ -58,7 +59,8 @@ class Corpus:
     elsewhere, and `folders`, which hold the audio of every split. Both are absolute.
 
     `extra_columns` names the manifest's other columns in `clips`. `id_rows` has the `id` of every
-    row of every split, with what `match_ids` needs. `resplitting` records a call of `resplit`.
+    row of every split, with what `match_ids` needs. `resplitting` records a call of `resplit`,
+    and `split_notices` are those of `notices` that it added.
     `stretches` is for `leaked`. `channel_names` are those in a series' header, in the order read.
     """
 
@@ -83,6 +85,7 @@ class Corpus:
     stretches: pl.DataFrame | None = None
     channel_names: tuple[str, ...] = ()
     resplitting: Resplit | None = None
+    split_notices: tuple[Notice, ...] = ()
     parent: Corpus | Callable[[], Corpus] | None = None
 
     def __len__(self) -> int:
@@ -220,13 +223,16 @@ class Corpus:
         return self._narrowed(in_split(self.clips, split, self.split_groups), options)
 
     def resplit(self, shares: Mapping[str, Any], by: str | None = None, seed: int = 0) -> Corpus:
-        """The same clips in new splits, of which none is chosen yet. Row order plays no part.
+        """The clips in new splits, of which none is chosen yet. Row order plays no part.
+
+        The rows and segments of one recording share a split, and so do twins and known copies.
+        Clips that the corpus rejects, such as Common Voice's `invalidated`, are left out.
 
         Args:
             shares: each split's share of the clips, or the values of `by` that it takes, as in
                 `{"test": ["ann"]}`. What is left over becomes `train`.
             by: a column, such as "speaker", each of whose values stays in one split. With None,
-                clips are dealt one by one, and every label is divided in the same shares.
+                every label is divided in the same shares. "id" may part a recording's segments.
 
         Raises:
             CorpusError: if the shares make no sense, or a split would be empty.
@@ -239,18 +245,26 @@ class Corpus:
         48
         """
         how = replace(Resplit.of(shares, by, seed), source_split=self.options.split)
-        clips, notices = self.clips.with_columns(split=how.assign(self.clips)), list(self.notices)
-        if len(self.splits) > 1:
-            notices.append(
-                Notice("note", f"New splits replace {join_names(self.splits, 30, longest=None)}.")
-            )
-        if by and (blank := how.column(self.clips).is_null()).any():
-            text = f"{counted(int(blank.sum()), 'clip')} with no {by} went to the split "
-            notices.append(Notice("guess", f"{text}{clips.filter(blank)['split'][0]}."))
+        accepted = how.accepts(self.clips)
+        clips, said = self.clips.filter(accepted), []
+        if len(old := split_names(clips["split"])) > 1:
+            said.append(Notice("note", f"New splits replace {join_names(old, 30, longest=None)}."))
+        if clips.height < len(self):
+            rejects = join_names(split_names(self.clips["split"].filter(~accepted)))
+            text = f"the {counted(len(self) - clips.height, 'clip')} of {rejects}"
+            said.append(Notice("note", f"The new splits leave out {text}, as rejected."))
+        of_files, segments = self.decoder == AUDIO_DECODER, by != "id" and not self.is_series
+        splits = how.assign(clips, recording_keys(clips, of_files=of_files, segments=segments))
+        said += how.notices(clips, splits)
+        clips = clips.with_columns(split=splits).drop_nulls("split")
+        stretches = self.stretches
+        if stretches is not None:  # The splits that were not opened are no more.
+            stretches = stretches.drop("split").join(clips["id", "split"].unique("id"), "id")
         return replace(
-            self,
-            clips=clips,
-            notices=tuple(notices),
+            self._narrowed(clips, self.options),
+            notices=(*(each for each in self.notices if each not in self.split_notices), *said),
+            split_notices=tuple(said),
+            stretches=stretches,
             options=replace(self.options, split=None),
             split_chosen=False,
             split_groups={},
@@ -278,13 +292,7 @@ class Corpus:
         """A mask of the training clips whose audio, or a part of it, an evaluation split has."""
         if self.stretches is None:
             return np.zeros(len(self), bool)
-        now = (self.parent if isinstance(self.parent, Corpus) else self).clips
-        rows = self.stretches.update(
-            now.select("id", "split").unique("id"), "id", include_nulls=True
-        )
-        if self.resplitting is not None:  # The splits that were not opened are no more.
-            rows = rows.filter(pl.col("id").is_in(now["id"].implode()))
-        return self.clips["id"].is_in(leaked_ids(rows).implode()).to_numpy()
+        return self.clips["id"].is_in(leaked_ids(self.stretches).implode()).to_numpy()
 
     def whole(self) -> Corpus:
         """The corpus with every split. After `open_corpus(split=...)`, this scans the rest.

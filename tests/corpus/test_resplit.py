@@ -1,8 +1,12 @@
 import random
+import zlib
 from collections import Counter
+from dataclasses import replace
 
+import polars as pl
 import pytest
 from support.corpora import build, column
+from support.signals import encoded, signals
 
 from inspector.corpus import CorpusError, Resplit, open_corpus
 
@@ -111,3 +115,94 @@ def test_the_text_of_the_flag(text, by, shares):
 def test_mistakes_get_a_message(tmp_path, text, by, words):
     with pytest.raises(CorpusError, match=words):
         table(tmp_path, ROWS).resplit(**Resplit.parse(text, by).as_keywords())
+
+
+def sides(corpus, key):
+    """For each value of an expression, how many splits it is in."""
+    return set(corpus.clips.group_by(key).agg(pl.col("split").n_unique())["split"])
+
+
+def test_a_corpus_without_ties_splits_as_it_always_has(sample_data):
+    digests = []
+    for name, by in (("speech", None), ("speech", "label"), ("series", None)):
+        corpus = open_corpus(sample_data / name)
+        made = [sorted(corpus.resplit(SHARES, by, n).clips["id", "split"].rows()) for n in range(5)]
+        digests.append(zlib.crc32(repr(made).encode()))
+    assert digests == [2886293370, 3029878458, 3342480234]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("by", [None, "text"])
+def test_a_recordings_segments_share_a_split(tmp_path, by, labelled):
+    rows = [
+        f"{n}.wav,{k},1,t{n} {k},{f'c{n % 2}' * labelled}\n"
+        for n in range(200)
+        for k in range(n % 7 + 1)
+    ]
+    found = []
+    for order in (rows, rows[::-1]):
+        text = "path,offset,duration,text,label\n" + "".join(order)
+        made = open_corpus(build(tmp_path, {"m.csv": text})).resplit(SHARES, by)
+        assert sides(made, "path") == {1}
+        for _, clips in made.clips.group_by("label" if by is None else pl.lit(0)):
+            shares = {name: n / clips.height for name, n in Counter(clips["split"]).items()}
+            assert shares == pytest.approx(SHARES, abs=0.025)
+        found.append(sorted(made.clips["id", "split"].rows()))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(
+    "names", [("{}_mic1.wav", "{}_mic2.wav"), ("{}.wav", "{} (1).wav"), ("{}.wav", "x{}.wav")]
+)
+def test_twins_and_copies_share_a_split(tmp_path, names):
+    for n, clip in enumerate(signals(30)):
+        for name in names:
+            (tmp_path / name.format(n)).write_bytes(encoded(clip))
+    made = open_corpus(tmp_path, verify="x" in names[1]).resplit(SHARES)
+    assert sides(made, pl.col("id").str.extract(r"(\d+)")) == {1}
+    assert Counter(made.clips["split"]) == {"train": 48, "dev": 6, "test": 6}
+
+
+def test_ties_that_did_not_leak_move_no_clip(tmp_path):
+    single = table(tmp_path, ROWS).resplit(SHARES)
+    first, second = single.select("train").clips["path"][:2]
+    tied = replace(single, clips=single.clips.with_columns(pl.col("path").replace(second, first)))
+    assert tied.resplit(SHARES).clips["split"].equals(single.clips["split"])
+
+
+def test_speakers_who_share_a_recording(tmp_path):
+    rows = [f"{n // 2}.wav,{n % 2},1,s{n % 20}\n" for n in range(60)] + ["x.wav,0,1,s1\n"]
+    corpus = open_corpus(
+        build(tmp_path, {"m.csv": f"path,offset,duration,speaker\n{''.join(rows)}"})
+    )
+    made = corpus.resplit(SHARES, "speaker")
+    assert (len(made), sides(made, "path"), sides(made, "speaker")) == (61, {1}, {1})
+    held = corpus.resplit({"test": "s0", "dev": 0.2}, "speaker")
+    assert (len(held), sides(held, "path"), sides(held, "speaker")) == (58, {1}, {1})
+    assert set(held.select("test").clips["speaker"]) == {"s0"}
+    assert "held-out speaker: 3" in held.notes[-1]
+
+
+def test_one_recording_is_parted_only_on_request(tmp_path):
+    rows = "".join(f"a.wav,{n},1,s{n % 3}\n" for n in range(20))
+    corpus = open_corpus(build(tmp_path, {"m.csv": f"path,offset,duration,speaker\n{rows}"}))
+    for shares, by in ((SHARES, None), (SHARES, "speaker"), ({"test": "s0"}, "speaker")):
+        with pytest.raises(CorpusError, match="--resplit-by id"):
+            corpus.resplit(shares, by)
+    assert len(corpus.resplit(SHARES, "id").select("train")) == 16
+
+
+def test_rejected_clips_are_left_out_unless_they_were_chosen(tmp_path):
+    names = ("train", "other", "invalidated", "rejected")
+    rows = "".join(f"{n}.wav,1,{names[n % 4]}\n" for n in range(40))
+    corpus = open_corpus(build(tmp_path, {"m.csv": f"path,duration,split\n{rows}"}))
+    made = corpus.resplit(SHARES)
+    assert made.clips["id"].to_list() == [f"{n}.wav" for n in range(40) if n % 4 < 2]
+    assert "20 clips of invalidated, rejected" in made.notes[-1]
+    assert len(corpus.select("invalidated").resplit(SHARES)) == 10
+
+
+def test_shared_speakers_are_counted_until_they_are_kept_apart(tmp_path):
+    made = table(tmp_path, ROWS).resplit(SHARES)
+    assert "share 6 of the 6 speakers" in made.notes[-1]
+    assert "speakers" not in " ".join(made.resplit(SHARES, "speaker").notes)

@@ -13,13 +13,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from ..reader import locator_columns
+from ..twins import is_silent, signal_keys
 from .statistics import UNSCALED_PEAK
 
 Severity = Literal["problem", "notice"]
 
 # These limits are meant to leave a clean corpus without findings. None was fitted.
-SILENT_DB = -60.0  # far below quiet speech, and above the noise of 16-bit dither
 CLIPPED_SHARE, CLIPPED_SAMPLES = 0.001, 10
 EDGE_SECONDS = 0.25  # silence that trimming would leave at each end
 TRIM_SECONDS = 0.25  # the least saving worth listing
@@ -72,12 +71,6 @@ def _figure(value: pl.Expr | str | float, digits: int = 3) -> pl.Expr:
     return number.cast(pl.Float64).round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
 
 
-def _is_silent(clips: pl.DataFrame) -> pl.Expr:
-    if "loudness" not in clips.columns:
-        return pl.lit(False)
-    return (pl.col("loudness") < 10 ** (SILENT_DB / 20)).fill_null(False)
-
-
 @_rule(
     "non_finite",
     "NaN or infinite values",
@@ -103,7 +96,7 @@ def _silent(clips: pl.DataFrame) -> pl.DataFrame:
     decibels = pl.format("at most {} dBFS", _figure(20 * level.log10()))
     detail = pl.when(level > 0).then(decibels).otherwise(pl.lit("no signal at all"))
     return _pick(
-        clips, _is_silent(clips) & (pl.col("non_finite") == 0), -level, "Silent: {}", detail
+        clips, is_silent(clips) & (pl.col("non_finite") == 0), -level, "Silent: {}", detail
     )
 
 
@@ -118,7 +111,7 @@ def _silent(clips: pl.DataFrame) -> pl.DataFrame:
 def _clipped(clips: pl.DataFrame) -> pl.DataFrame:
     share = pl.col("clipped")
     enough = share * pl.col("frames") * pl.col("channels") > CLIPPED_SAMPLES - 0.5
-    where = (share >= CLIPPED_SHARE) & enough & ~_is_silent(clips)
+    where = (share >= CLIPPED_SHARE) & enough & ~is_silent(clips)
     return _pick(clips, where, share, "{}% of the samples are clipped", _figure(100 * share, 2))
 
 
@@ -136,11 +129,7 @@ def _unscaled(clips: pl.DataFrame) -> pl.DataFrame:
 
 def _twins(clips: pl.DataFrame) -> pl.DataFrame:
     """Clips with the same signal as another: by their samples, or else by where they point."""
-    place = ["path", *locator_columns(clips.columns), "seconds"]
-    key = pl.when("has_audio").then(pl.struct(place).hash())
-    if "digest" in clips.columns:
-        key = pl.when(~_is_silent(clips)).then("digest")  # all silence is alike
-    keys = clips.select(key).to_series()
+    keys = signal_keys(clips)
     ordered = np.sort(keys.drop_nulls().to_numpy())  # many times faster than is_duplicated
     repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]], dtype=keys.dtype)
     twins = clips.with_columns(key=keys).filter(keys.is_in(repeated.implode()))
@@ -339,7 +328,7 @@ def _edge_silence(clips: pl.DataFrame) -> pl.DataFrame:
     saved = (lead - EDGE_SECONDS).clip(0) + (trail - EDGE_SECONDS).clip(0)
     return _pick(
         clips.with_columns(seconds=saved),
-        (pl.col("seconds") >= TRIM_SECONDS) & ~_is_silent(clips),
+        (pl.col("seconds") >= TRIM_SECONDS) & ~is_silent(clips),
         pl.col("seconds"),
         "{} s of silence before and {} s after",
         lead.round(2),
