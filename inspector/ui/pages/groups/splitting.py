@@ -59,7 +59,9 @@ def show(scene: Scene) -> None:
     how = f"All the clips of one {marks.by} stay in one split."
     if marks.by == _BY_CLIP:
         how = (
-            "Clips are dealt at random" + ", evenly within each label" * ("label" in columns) + "."
+            "Clips are dealt at random"
+            + ", evenly within each label" * ("label" in columns)
+            + ". Those of one recording stay together."
         )
     text.plain(
         f"{how} The files aren't changed, and exported snippets make the same split.", "small"
