@@ -6,6 +6,8 @@ import hashlib
 import html
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +19,7 @@ import polars as pl
 
 from ..collate.notices import Notice
 from ..wording import counted, join_names
+from .editing import DESCRIBED, new_columns, row_mask
 from .leaks import leaked_ids
 from .matching import match_ids
 from .options import ScanOptions
@@ -45,6 +48,7 @@ CLIP_SCHEMA = pl.Schema(
 """The columns that every clip table starts with. For series, `sample_rate` is Float64."""
 
 _ROWS_SHOWN = 20
+_Edit = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +66,8 @@ class Corpus:
     row of every split, with what `match_ids` needs. `resplitting` records a call of `resplit`,
     and `split_notices` are those of `notices` that it added.
     `stretches` is for `leaked`. `channel_names` are those in a series' header, in the order read.
+    `edited` names the columns that were set since the scan. It is None only while the options and
+    `resplitting` are enough to open these very clips again.
     """
 
     path: Path
@@ -86,6 +92,7 @@ class Corpus:
     channel_names: tuple[str, ...] = ()
     resplitting: Resplit | None = None
     split_notices: tuple[Notice, ...] = ()
+    edited: tuple[str, ...] | None = None
     parent: Corpus | Callable[[], Corpus] | None = None
 
     def __len__(self) -> int:
@@ -208,19 +215,87 @@ class Corpus:
         rows = rows.astype(np.int64)
         if (stray := rows[(rows >= len(self)) | (rows < -len(self))]).size:
             raise CorpusError(f"There is no clip {stray[0]}: the corpus has {len(self):,} clips.")
-        return self._narrowed(self.clips[np.where(rows < 0, rows + len(self), rows)], self.options)
+        clips = self.clips[np.where(rows < 0, rows + len(self), rows)]
+        return replace(self._narrowed(clips, self.options), edited=self.edited or ())
 
-    def select(self, split: str) -> Corpus:
-        """The clips of one split, or of `"all"`. Raises `CorpusError`, listing the splits.
+    def select(self, split: str | Iterable[str], *more: str) -> Corpus:
+        """The clips of some splits, or of `"all"`. Raises `CorpusError`, listing the splits.
 
         >>> from inspector import open_corpus
-        >>> open_corpus("sample_data/speech").select("test").splits
-        ('test',)
+        >>> open_corpus("sample_data/speech").select("train", "validation").splits
+        ('train', 'validation')
         """
-        options = replace(self.options, split=split)
-        if split == "all":
+        names = [split, *more] if isinstance(split, str) else [*split, *more]
+        if not names or not all(isinstance(name, str) for name in names):
+            raise CorpusError('select() takes the names of splits, as in select("train", "dev").')
+        if "all" in names:
+            options = self.options if self.split_chosen else replace(self.options, split="all")
             return self._narrowed(self.clips, options)
-        return self._narrowed(in_split(self.clips, split, self.split_groups), options)
+        clips, *others = (in_split(self.clips, name, self.split_groups) for name in names)
+        if others:
+            found = pl.concat(each["split"].unique() for each in (clips, *others))
+            clips = self.clips.filter(pl.col("split").is_in(found.implode()))
+        return self._narrowed(clips, replace(self.options, split=None if others else names[0]))
+
+    def with_columns(self, *expressions: Any, **columns: Any) -> Corpus:
+        """The same clips, with `label`, `text`, `speaker`, `split` or columns of your own set.
+
+        Each is a Polars expression, an array with a value for each clip, or one value for all.
+        After setting `split`, choose one again. Raises `CorpusError`.
+
+        >>> from inspector import open_corpus
+        >>> corpus = open_corpus("sample_data/speech")
+        >>> corpus.with_columns(label=pl.col("label").str.to_uppercase(), fold=3)[0]["label"]
+        'REMINDER'
+        """
+        new = new_columns(self.clips, expressions, columns)
+        names = [column.name for column in new]
+        extras = (name for name in (*self.extra_columns, *names) if name not in DESCRIBED)
+        given = [*expressions, *(x.alias(n) for n, x in columns.items() if isinstance(x, pl.Expr))]
+        repeated = [each for each in given if isinstance(each, pl.Expr)]
+
+        def repeat(others: pl.DataFrame) -> pl.DataFrame:
+            found = new_columns(others, repeated, {})
+            return others.with_columns(each for each in found if each.name != "split")
+
+        corpus = replace(
+            self._edited(self.clips.with_columns(new), repeat),
+            extra_columns=tuple(dict.fromkeys(extras)),
+            edited=tuple(dict.fromkeys((*(self.edited or ()), *names))),
+        )
+        if "split" not in names:
+            return corpus
+        splits = corpus.clips["id", "split"].unique("id")
+        return replace(
+            corpus,
+            options=replace(self.options, split=None),
+            split_chosen=False,
+            split_groups={},
+            notices=tuple(each for each in self.notices if each not in self.split_notices),
+            stretches=None
+            if self.stretches is None
+            else self.stretches.update(splits, "id", include_nulls=True),
+        )
+
+    def filter(self, *conditions: Any) -> Corpus:
+        """The clips for which every Polars expression, or Boolean mask, is true and not null.
+
+        Unlike `subset`, this chooses no split. Raises `CorpusError`.
+
+        >>> from inspector import open_corpus
+        >>> open_corpus("sample_data/speech").filter(pl.col("seconds") < 2).seconds.max() < 2
+        np.True_
+        """
+        repeated = [each for each in conditions if isinstance(each, pl.Expr)]
+        clips = self.clips.filter(row_mask(self.clips, conditions))
+        return self._edited(clips, lambda others: others.filter(row_mask(others, repeated)))
+
+    def _edited(self, clips: pl.DataFrame, repeat: _Edit) -> Corpus:
+        whole = None if self.parent is None else _EditedWhole(self, clips, repeat)
+        corpus = self._narrowed(clips, self.options)
+        return replace(
+            corpus, split_chosen=self.split_chosen, edited=self.edited or (), parent=whole
+        )
 
     def resplit(self, shares: Mapping[str, Any], by: str | None = None, seed: int = 0) -> Corpus:
         """The clips in new splits, of which none is chosen yet. Row order plays no part.
@@ -245,6 +320,8 @@ class Corpus:
         48
         """
         how = replace(Resplit.of(shares, by, seed), source_split=self.options.split)
+        is_opened_so = self.options.split is not None or not self.split_chosen
+        can_reopen = is_opened_so and self.edited is None and self.resplitting is None
         accepted = how.accepts(self.clips)
         clips, said = self.clips.filter(accepted), []
         if len(old := split_names(clips["split"])) > 1:
@@ -269,6 +346,7 @@ class Corpus:
             split_chosen=False,
             split_groups={},
             resplitting=how,
+            edited=self.edited or (None if can_reopen else ()),
             parent=None,
         )
 
@@ -334,6 +412,33 @@ class Corpus:
             split_chosen=True,
             parent=self if self.parent is None else self.parent,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _EditedWhole:
+    """Every split, after a part was edited into `clips`. Vocabularies are made from this.
+
+    The edit's expressions are repeated on the other clips, so that `train` and `test` get the same
+    label ids from the same edit.
+    """
+
+    part: Corpus
+    clips: pl.DataFrame
+    repeat: _Edit
+
+    def __call__(self) -> Corpus:
+        whole = self.part.whole()
+        others = whole.clips.join(self.part.clips.select("id"), "id", "anti")
+        with suppress(CorpusError):  # Such as a mapping that lacks another split's labels.
+            others = self.repeat(others)
+        both = pl.concat([self.clips.unique("id"), others], how="diagonal_relaxed")
+        clips = whole.clips.select("id").join(both, "id", maintain_order="left")
+        extras = (*whole.extra_columns, *(n for n in clips.columns if n not in whole.clips))
+        return replace(whole, clips=clips, extra_columns=extras, edited=(*DESCRIBED, *extras))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its result, since an expression may hold a lambda."""
+        return copy, (self(),)
 
 
 def exact_seconds(frames: pl.Series, rate: pl.Series) -> pl.Series:

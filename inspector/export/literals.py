@@ -1,5 +1,6 @@
 """Values as source text. Whatever a user wrote stays data in the generated file."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,8 @@ def python(value: Any) -> str:
         return "{" + ", ".join(f"{python(k)}: {python(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(python, value)) + "]"
-    return repr(value)
+    is_named = isinstance(value, float) and not math.isfinite(value)
+    return f'float("{value}")' if is_named else repr(value)
 
 
 def python_block(value: Any, indent: str = "") -> str:

@@ -6,7 +6,7 @@ import textwrap
 from ..collate import CollateConfig
 from ..corpus import Corpus
 from ..corpus.options import OF_THIS_MACHINE
-from .literals import keywords, python
+from .literals import keywords, python, python_block
 from .stand_in import stand_in
 
 MAIN = 'if __name__ == "__main__":  # workers import this file again on Windows and macOS\n'
@@ -81,7 +81,7 @@ for epoch in range(1):  # as many as you like
 
 
 def corpus_source(corpus: Corpus, indent: str = "") -> str:
-    """The statements that define `corpus`, with the scan's options, any resplit, and a split."""
+    """The statements that define `corpus`, with the scan's options, any edits, and a split."""
     options = corpus.options.as_keywords()
     for name in OF_THIS_MACHINE:
         options.pop(name, None)
@@ -91,22 +91,42 @@ def corpus_source(corpus: Corpus, indent: str = "") -> str:
         options.pop("verify", None)
     if "audio_root" in options:
         options["audio_root"] = os.path.abspath(os.path.expanduser(options["audio_root"]))
-    lines, split = [], options.pop("split", None)
-    if split is None and corpus.splits and (corpus.split_chosen or corpus.splits[1:]):
-        split = corpus.splits[0]
-        if corpus.splits[1:]:
-            lines.append('# The corpus has several splits. Name another, or "all".')
-    if corpus.split_chosen and corpus.options.split is None:
-        lines.append("# The export was made from a subset: apply your corpus.subset again.")
-    resplit = corpus.resplitting
-    if opened := resplit.source_split if resplit else split:
-        options = {"split": opened, **options}
+    split, resplit = options.pop("split", None), corpus.resplitting
+    chosen = [split] if split else list(corpus.splits) * corpus.split_chosen
+    lines, steps = [], []
+    if not corpus.split_chosen and corpus.splits[1:]:
+        lines.append('# The corpus has several splits. Name another, or "all".')
+        chosen = [corpus.splits[0]]
+    if corpus.edited is not None:
+        opened, steps = None, _edit_source(corpus)
+        chosen = [] if corpus.split_chosen else chosen  # A subset counts as chosen.
+    elif resplit:
+        opened = resplit.source_split
+        steps = _call("corpus = corpus.resplit", keywords(resplit.as_keywords()))
+    else:
+        opened = chosen.pop() if len(chosen) == 1 else None
+    if chosen:
+        steps += _call("corpus = corpus.select", [*map(python, chosen)])
+    options = {"split": opened, **options} if opened else options
     path = python(os.path.abspath(corpus.path))
-    lines += _call("corpus = open_corpus", [path, *keywords(options)])
-    if resplit:
-        lines += _call("corpus = corpus.resplit", keywords(resplit.as_keywords()))
-        lines[-1] += f".select({python(split)})" if split else ""
+    lines += [*_call("corpus = open_corpus", [path, *keywords(options)]), *steps]
     return "\n".join(indent + line for line in lines)
+
+
+def _edit_source(corpus: Corpus) -> list[str]:
+    """An edit's results as data, since an expression or an array can't be written out as code."""
+    names = dict.fromkeys([*(corpus.edited or ()), *["split"] * bool(corpus.resplitting)])
+    lines = [
+        "# These are the clips that you chose, with the columns that you set.",
+        *f"ids = {python_block(corpus.clips['id'].to_list())}".split("\n"),
+        'rows = {id_: row for row, id_ in enumerate(corpus.clips["id"])}',
+        "corpus = corpus.subset([rows[id_] for id_ in ids])",
+    ]
+    if names:
+        columns = python_block(corpus.clips.select(list(names)).to_dict(as_series=False))
+        lines += f"corpus = corpus.with_columns(**{columns})".split("\n")
+        lines += ['corpus = corpus.select("all")'] * (corpus.split_chosen and "split" in names)
+    return lines
 
 
 def _call(start: str, arguments: list[str]) -> list[str]:

@@ -9,12 +9,10 @@ import polars as pl
 from ...collate.notices import Fix
 from ...wording import join_names
 from ..context import Scan
-from ..health.statistics import STATISTICS
+from ..editing import DESCRIBED, is_reserved
 from ..manifests.columns import EXTRA, is_audio_name, words_of
 from ..naming import sample_of
-from ..table import CLIP_SCHEMA
 
-_RESERVED = {*CLIP_SCHEMA, *STATISTICS, "kind", "message", "audio"}
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})$"
 _DECIMAL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]\d+)?$"
 _STARTS = {"start", "begin", "onset", "offset", "from", "tmin", "xmin", "t0"}
@@ -35,7 +33,7 @@ def extra_columns(rows: pl.DataFrame) -> list[pl.Series]:
         name = column.name.removeprefix(EXTRA)
         if name == column.name or not column.count() or column.dtype.is_nested():
             continue
-        while name in _RESERVED or name in kept or re.match(r"$|[_^*]|at_", name):
+        while is_reserved(name) or name in DESCRIBED or name in kept:
             name = f"manifest_{name}"
         kept[name] = _typed(column).alias(name)
     return list(kept.values())
