@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .collate import BatchSampler, CollateConfig, CollateError, Collator, measure_lengths
     from .corpus import CorpusError, open_corpus
+    from .modelcheck import check_model
     from .plan import fit_budget, plan_epoch, recommend, try_lengths
+    from .plan.model import ModelReport
     from .present.notebook import plot_batch, plot_lengths
     from .training.inference import preprocess
     from .training.loader import make_dataloader
@@ -19,6 +21,8 @@ __all__ = [
     "CollateError",
     "Collator",
     "CorpusError",
+    "ModelReport",
+    "check_model",
     "fit_budget",
     "fit_normalization",
     "make_dataloader",
@@ -35,6 +39,8 @@ __all__ = [
 
 _HOMES = {
     "CorpusError": "corpus",
+    "ModelReport": "plan.model",
+    "check_model": "modelcheck",
     "fit_budget": "plan",
     "fit_normalization": "training.statistics",
     "make_dataloader": "training.loader",

@@ -1,0 +1,122 @@
+"""Batches of chosen clips, made by the code that the loader runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..collate import CollateConfig, CollateError
+from ..collate.cuts import Cut, StepTotals
+from ..collate.loading.executor import Executor, Recipe
+from ..collate.padding import offsets, packed_offsets
+from ..collate.ruler import Ruler
+from ..plan.device.probes import _open as open_clips
+from ..plan.offers import in_whole_rows
+from ..plan.source import Source
+from .alignment import Place
+
+_SAMPLE = 2000  # clips, enough to hold any batch of like lengths that is timed
+
+
+class Batches:
+    """A source's cuts, and batches of them that hold their rows in the order given."""
+
+    def __init__(self, source: Source, config: CollateConfig, recipe: Recipe) -> None:
+        self.config, self._recipe = config, recipe
+        self.schedule, self._read, self._tokens, _ = open_clips(source, config, recipe)
+        if not self.schedule.ruler.rate_known:
+            raise CollateError(
+                "These lengths have no sample rate, so no batch can be made of them. Set "
+                "audio.sample_rate."
+            )
+        rows = in_whole_rows(config).updated({"exclude": ()})
+        if rows.padding.to != "max_length":
+            rows = rows.updated({"padding.to": "longest", "batching": {}})
+        self._rows, self._rate = rows, self.schedule.ruler.rate
+        self.ruler = Ruler(rows, self._rate)
+        self.all_cuts = self.schedule.cuts()
+        order = np.random.default_rng(0).permutation(len(self.all_cuts))
+        self.cuts = self.all_cuts[order[:_SAMPLE]].listed()
+        """A random sample, in a random order."""
+        self._executors: dict[tuple[int | None, bool], Executor] = {}
+
+    def positions(self, cut: Cut) -> int:
+        return int(self.ruler.positions(cut.length))
+
+    def shortened(self, cut: Cut, positions: int) -> Cut:
+        """The start of a cut, with at most so many positions."""
+        excess = max(self.positions(cut) - max(positions, 1), 0) * self.ruler.hop
+        return Cut(cut, cut.start, max(cut.length - excess, 1), cut.speed, cut.repeat)
+
+    def padded(self, cuts: Sequence[Cut], gap: int | None = None) -> int:
+        """T: of the config's padded rows, or with a `gap`, of one packed row."""
+        lengths = np.array([cut.length for cut in cuts])
+        return int(self._ruler(gap).padded_batches(lengths, np.array([len(cuts)]))[0])
+
+    def places(self, cuts: Sequence[Cut], padded: int, gap: int | None = None) -> list[Place]:
+        lengths, padding = (
+            np.array([self.positions(cut) for cut in cuts]),
+            self._layout(gap).padding,
+        )
+        if gap is not None:
+            return [Place(0, 1, at / padded) for at in packed_offsets(lengths, padded, padding)]
+        starts = offsets(lengths, padded, padding.side)
+        return [Place(row, len(cuts), at / padded) for row, at in enumerate(starts)]
+
+    def build(
+        self,
+        cuts: Sequence[Cut],
+        padded: int,
+        gap: int | None = None,
+        *,
+        step: Sequence[Cut] = (),
+        altered: bool = False,
+    ) -> Any:
+        """A batch, before any `batch_transform`. If `altered`, only its signals are different."""
+        totals = None
+        if self.config.batching.parts > 1:
+            step = step or cuts
+            tokens = max(int(self._tokens[list(step)].sum()), 1)
+            totals = StepTotals(len(step), sum(map(self.positions, step)), tokens)
+        if (gap, altered) not in self._executors:
+            transform = self._recipe.transform
+            hooks = {"transform": _altering(transform) if altered else transform}
+            recipe = replace(self._recipe, batch_transform=None, **hooks)  # type: ignore[arg-type]
+            self._executors[gap, altered] = Executor(self._layout(gap), True, recipe)
+        rows = (Cut(c, c.start, c.length, c.speed, c.repeat, 0, padded, totals) for c in cuts)
+        return self._executors[gap, altered]([self._read(cut) for cut in rows])
+
+    def hardest(self, count: int) -> list[Cut]:
+        """The longest cut, and then in turn those with the most tokens and the fewest samples."""
+        lengths = self.all_cuts.length
+        density = self._tokens[self.all_cuts.clip] / np.maximum(lengths, 1)
+        rising, crowded = np.argsort(lengths, kind="stable"), np.argsort(-density, kind="stable")
+        rows = dict.fromkeys([rising[-1], *np.c_[crowded[:count], rising[:count]].ravel()])
+        return self.all_cuts[np.array(list(rows))].listed()
+
+    def id_of(self, cut: Cut) -> str:
+        return str(self._read(cut).id or int(cut))
+
+    def _layout(self, gap: int | None) -> CollateConfig:
+        if gap is None:
+            return self._rows
+        return self._rows.updated({"padding.to": "packed", "padding.gap": gap})
+
+    def _ruler(self, gap: int | None) -> Ruler:
+        return self.ruler if gap is None else Ruler(self._layout(gap), self._rate)
+
+
+def longest_first(cuts: Sequence[Cut]) -> list[Cut]:
+    """The order that `pack_padded_sequence` asks for, and that a model's own sorting keeps."""
+    return sorted(cuts, key=lambda cut: -cut.length)
+
+
+def _altering(transform: Callable[[Any], Any] | None) -> Callable[[Any], Any]:
+    def alter(clip: dict[str, Any]) -> Any:
+        audio = clip["audio"]
+        scale = np.random.uniform(0.2, 1, audio.shape).astype(np.float32)
+        clip = clip | {"audio": audio[::-1] * scale + 0.01 * scale}
+        return transform(clip) if transform else clip
+
+    return alter

@@ -1,0 +1,43 @@
+"""The progress bar, and the limits on time that keep a large model's check to minutes."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+_Item = TypeVar("_Item")
+
+
+class Stages:
+    """One bar, on a terminal or in a notebook, that each stage fills in turn."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._bar = Progress(
+            *(TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()),
+            console=console,
+            auto_refresh=False,  # a thread that draws would disturb the timings
+            transient=True,
+            disable=not (console.is_terminal or console.is_jupyter),
+        )
+        self._task = self._bar.add_task("Reading the clips", total=1)
+        self._bar.start()
+
+    def each(
+        self, stage: str, items: Sequence[_Item], *, seconds: float = float("inf"), least: int = 1
+    ) -> Iterator[_Item]:
+        """The items in turn. After the first `least`, they end once `seconds` have passed."""
+        began = time.monotonic()
+        for number, item in enumerate(items):
+            if number >= least and time.monotonic() - began > seconds:
+                return
+            self.show(stage, number, len(items))
+            yield item
+
+    def show(self, stage: str, done: int = 0, total: int = 1) -> None:
+        self._bar.update(self._task, description=stage, completed=done, total=total, refresh=True)
+
+    def close(self) -> None:
+        self._bar.live.stop()
