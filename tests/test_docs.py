@@ -15,9 +15,8 @@ import typer
 from support.peers import require
 
 import inspector
-from inspector import CollateConfig, open_corpus
+from inspector import CollateConfig
 from inspector.cli import cli
-from inspector.plan import recommend
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +42,8 @@ def commands(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if any(commands(p))], ids=lambda page: page.name)
 def test_snippets_run_in_order(page, tmp_path, sample_data):
     shutil.copytree(sample_data, tmp_path / "sample_data")
-    recommend(open_corpus(sample_data / "speech")).config.save(tmp_path / "collate.json")
+    line = ["recommend", str(sample_data / "speech"), "--out", str(tmp_path / "collate.json")]
+    cli(line, standalone_mode=False)
     for source, command in commands(page):
         if re.search(r"tensorflow|keras|_tf_|tf\.", source):
             require("tensorflow")
