@@ -4,14 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .collate import BatchSampler, CollateConfig, CollateError, Collator, measure_lengths
+    from .collate import (
+        BatchSampler,
+        CollateConfig,
+        CollateError,
+        Collator,
+        make_dataloader,
+        measure_lengths,
+    )
     from .corpus import CorpusError, open_corpus
     from .modelcheck import check_model
     from .plan import fit_budget, plan_epoch, recommend, try_lengths
     from .plan.model import ModelReport
     from .present.notebook import plot_batch, plot_lengths
     from .training.inference import preprocess
-    from .training.loader import make_dataloader
     from .training.statistics import fit_normalization
     from .training.tf_dataset import make_tf_dataset
 
@@ -43,7 +49,6 @@ _HOMES = {
     "check_model": "modelcheck",
     "fit_budget": "plan",
     "fit_normalization": "training.statistics",
-    "make_dataloader": "training.loader",
     "make_tf_dataset": "training.tf_dataset",
     "open_corpus": "corpus",
     "plan_epoch": "plan",

@@ -106,8 +106,8 @@ def test_a_program_that_uses_the_released_library(tmp_path):
     with pytest.raises(CollateError):
         chosen.updated({"length.max_seconds": -1})
 
-    plan = plan_epoch(corpus=corpus, config=chosen, epoch=0, world_size=1)
-    loader = make_dataloader(corpus=corpus, config=chosen, train=True, rank=0, world_size=1)
+    plan = plan_epoch(corpus, config=chosen, epoch=0, world_size=1)
+    loader = make_dataloader(corpus, config=chosen, train=True, rank=0, world_size=1)
     assert len(loader) == plan.figures.steps
     batches = list(loader)
     keys = {"inputs", "lengths", "offsets", "mask", "labels", "label_lengths", "ids", "label_names"}

@@ -110,7 +110,7 @@ def plan(
     corpus = flags.open(path, settings)
     planned = plan_epoch(corpus, settings, world_size=world_size)
     figures = planned.figures
-    summaries.show_warnings(corpus, planned)
+    summaries.show_warnings(planned)
     if as_json:
         _print_json(summaries.figures_json(figures))
     else:
@@ -227,7 +227,7 @@ def recommend(
     say()
     summaries.show_figures(corpus, found.figures)
     summaries.show_offers(found)
-    summaries.show_warnings(corpus, planner.plan_epoch(corpus, found.config))
+    summaries.show_warnings(planner.plan_epoch(corpus, found.config))
 
 
 def _keeps_settings(old: "CollateConfig", new: "CollateConfig") -> bool:

@@ -141,10 +141,10 @@ class ScanFlags:
 def _measure_silence(corpus: "Corpus", config: "CollateConfig") -> None:
     """The result is remembered, so whatever the command plans next is quick."""
     from ..collate import CollateError
-    from ..training.schedule import checked_schedule
+    from ..collate.clips import clips_of
 
     with progress_bar() as progress, suppress(CollateError):  # The command raises it, or mends it.
-        checked_schedule(corpus, config, progress=progress)
+        clips_of(corpus).sound(config, progress)
 
 
 def with_scan_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from ..corpus import Corpus, CorpusError
 from ..corpus.health.findings import findings
-from ..plan import GLOSSARY, Choice, Figures, Plan, Recommendation, plan_notices
+from ..plan import GLOSSARY, Choice, Figures, Plan, Recommendation
 from ..plan.compare import ABOUT
 from ..present.lengths import LengthSummary
 from ..present.summary import changed_keys, problem_groups
@@ -117,9 +117,9 @@ def show_figures(corpus: Corpus, figures: Figures) -> None:
     table(rows, right=[1])
 
 
-def show_warnings(corpus: Corpus, plan: Plan) -> None:
-    """What the planner advises against, and all that the loader would warn of."""
-    for notice in plan_notices(corpus, plan):
+def show_warnings(plan: Plan) -> None:
+    """All that the loader would warn of, less what was said on opening the corpus."""
+    for notice in plan.config_notices:
         warn(notice.worded())
 
 

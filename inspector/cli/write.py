@@ -36,7 +36,7 @@ def export(
     corpus = flags.open(path, settings)
     result = exports.export(corpus, settings, to)
     result.write(out, overwrite=overwrite)
-    show_warnings(corpus, plan_epoch(corpus, settings))
+    show_warnings(plan_epoch(corpus, settings))
     for line in result.warnings:
         warn(line)
     say(f"Wrote {counted(len(result.files), 'file')} to {out}. Start with {out / result.main}.")

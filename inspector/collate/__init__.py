@@ -4,15 +4,15 @@ This package imports nothing from outside itself but NumPy, pydantic, soxr, thre
 a batch of tensors is made, torch. It works unchanged when copied elsewhere under another name.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .batching.sampler import BatchSampler
-from .collator import Collator
-from .config import CollateConfig
-from .errors import CollateError, CollateWarning
-from .items.lengths import measure_lengths
-
 if TYPE_CHECKING:
+    from .batching.sampler import BatchSampler
+    from .clips import measure_lengths
+    from .collator import Collator
+    from .config import CollateConfig
+    from .errors import CollateError, CollateWarning
     from .loading.loader import make_dataloader
 
 __all__ = [
@@ -25,10 +25,17 @@ __all__ = [
     "measure_lengths",
 ]
 
+# Each is imported when first needed: torch takes seconds, and the command's help needs none.
+_HOMES = {
+    "BatchSampler": "batching.sampler",
+    "CollateConfig": "config",
+    "Collator": "collator",
+    "make_dataloader": "loading.loader",
+    "measure_lengths": "clips",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name != "make_dataloader":
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .loading.loader import make_dataloader  # it imports torch, which takes seconds
-
-    return make_dataloader
+    return getattr(import_module(f".{_HOMES.get(name, 'errors')}", __name__), name)

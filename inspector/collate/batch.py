@@ -15,6 +15,7 @@ from .errors import CollateError
 from .features.vocoder import waveform_beside
 from .items.example import Example
 from .labels import LabelEncoder, is_names
+from .notices import Notices
 from .placement import Placement
 from .ruler import Ruler, common_rate, stored_rates
 
@@ -37,12 +38,15 @@ class BatchBuilder:
     def __init__(self, config: CollateConfig, *, train: bool = True) -> None:
         check_config(config)
         self.config = in_effect(config, train)
-        self._labels = LabelEncoder(config.labels)
+        self.notices = Notices()
+        self._labels = LabelEncoder(config.labels, self.notices)
         self._rulers: dict[float | None, Ruler] = {}
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
         rate = self.ruler(examples).rate
-        return self.assemble([self.read(each, rate, row) for row, each in enumerate(examples)])
+        batch = self.assemble([self.read(each, rate, row) for row, each in enumerate(examples)])
+        self.notices.warn()
+        return batch
 
     def ruler(self, examples: Sequence[Example]) -> Ruler:
         """Lengths at the examples' rate. Raises `CollateError` if they have no rate in common."""

@@ -6,22 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from . import waveform
 from .arrays import Floats, Ints
 from .batch import BatchBuilder
-from .batching.cautions import partial_evaluation
+from .batching.checks import notices_of
 from .batching.partition import Caps
 from .batching.sampler import refuse_without_loader
-from .batching.selection import DROPPED_BY, Fate, fates, too_long_to_evaluate
+from .batching.selection import DROPPED_BY, Fate, Selection
+from .clips.survey import Surveyor, table_of
 from .config import CollateConfig
-from .cuts import Cut, place
 from .errors import CollateError
 from .features import extractor_for
 from .items.example import Example
-from .items.once import WarnOnce
-from .items.read import ItemReader
-from .labels import LabelEncoder
 from .ruler import Ruler
+
+# Labels and features are checked on this many first clips. Checking all would slow every batch.
+_CHECKED_CLIPS = 256
 
 
 class Collator:
@@ -62,69 +61,49 @@ class Collator:
         refuse_without_loader("Collator", needs_schedule if train else {})
         self.config = config
         self.train = train
-        self._read = ItemReader(config)
-        self._labels = LabelEncoder(config.labels)
+        self._surveyor = Surveyor(config, self._build.notices)
         self._excluded = frozenset(config.exclude)
-        self._warn_once = WarnOnce()
+        self._rules = config.model_copy(update={"exclude": ()})
+        length = config.length
+        limits = length.max_seconds, length.min_seconds, config.batching.batch_seconds
+        self._has_rules = any((*limits, config.audio.trim_db, config.ctc.drop))
+        self._unchecked = _CHECKED_CLIPS
 
     def __call__(self, items: Sequence[Any]) -> dict[str, Any]:
         limit_threads(self.config)
-        examples = self._read(items)
-        if not examples or any(example.cut is None for example in examples):
+        examples = self._surveyor.read(items)
+        for row, example in enumerate(examples if self._excluded else ()):
+            if example.id in self._excluded:
+                raise _dropped(example.name(row), Fate.EXCLUDED)
+        if examples and (self._has_rules or self._unchecked > 0):
             examples = self._with_cuts(examples)
         return as_tensors(self._build(examples))
 
     def _with_cuts(self, examples: list[Example]) -> list[Example]:
-        """Cut clips that no schedule has seen, by the rules that a schedule follows."""
-        ruler = self._build.ruler(examples)
-        samples = np.array([waveform.sample_count(e.signal, ruler.rate) for e in examples])
-        firsts = np.zeros_like(samples)
-        if self.config.audio.trim_db:
-            sound = np.array([waveform.sound(e.signal, self.config, ruler.rate) for e in examples])
-            firsts, samples = ruler.trimmed(samples, (sound[:, 0], sound[:, 1]))
-        self._check_fates(examples, samples, ruler)
-        owners, starts, lengths = place(samples, ruler, self._draws(samples, ruler))
-        self._watch_budget(lengths, ruler)
-        cuts = zip(
-            owners.tolist(), (firsts[owners] + starts).tolist(), lengths.tolist(), strict=True
-        )
-        return [examples[row].with_cut(Cut(row, start, length)) for row, start, length in cuts]
+        """Cut clips that no schedule has seen, as a schedule would."""
+        measures = [self._surveyor.measure(each, row) for row, each in enumerate(examples)]
+        selection = Selection(table_of(measures, self._surveyor), self._rules, train=self.train)
+        fates, ruler, rows = selection.fates, selection.ruler, selection.kept
+        if fates[row := int(fates.argmax())] > Fate.CROPPED:
+            length = ruler.format_length(selection.samples[row] / ruler.rate)
+            raise _dropped(f"{examples[row].name(row)} ({length})", Fate(fates[row]))
+        if self._unchecked > 0 or fates.any():
+            self._unchecked -= len(rows)
+            self._build.notices.extend(notices_of(selection, within="one batch"))
+        cuts = selection.cut(rows, np.ones(len(rows)), self._draws(fates), np.zeros_like(rows))
+        self._watch_budget(cuts.length, ruler)
+        return [examples[cut.clip].with_cut(cut) for cut in cuts.to_list()]
 
-    def _draws(self, samples: Ints, ruler: Ruler) -> Floats | None:
+    def _draws(self, fates: np.ndarray) -> Floats | None:
         import torch
 
         if not self.train or self.config.length.too_long != "random_crop":
             return None
-        draws = np.zeros(len(samples))
-        for row in np.flatnonzero(samples > ruler.cropped(samples)):
+        draws = np.zeros(len(fates))
+        for row in np.flatnonzero(fates == Fate.CROPPED):
             entropy = int(torch.randint(1 << 62, (), device="cpu"))
             draws[row] = np.random.default_rng([entropy, self.config.batching.seed]).random()
         return draws
-
-    def _check_fates(self, examples: Sequence[Example], samples: Ints, ruler: Ruler) -> None:
-        tokens = None
-        if ruler.config.ctc.drop:
-            tokens = [self._labels.ctc_length(e.label, e.text) or 0 for e in examples]
-        fate = fates(samples, ruler, [e.id in self._excluded for e in examples], tokens)
-        row = int(fate.argmax())
-        name, seconds = examples[row].name(row), samples[row] / ruler.rate
-        if (
-            fate[row] == Fate.TOO_LONG
-            and not self.train
-            and self.config.length.evaluation != "same"
-        ):
-            raise too_long_to_evaluate(name, seconds, self.config)
-        if fate[row] > Fate.CROPPED:
-            raise CollateError(
-                f"The config drops {name} ({ruler.words(seconds)}) through "
-                f"{DROPPED_BY[Fate(fate[row])]}, and a Collator never drops. Use "
-                "make_dataloader(dataset, config), or give your DataLoader a BatchSampler."
-            )
-        if fate[row] == Fate.CROPPED and not self.train:
-            lost = ruler.words((samples - ruler.cropped(samples)).sum() / ruler.rate)
-            cropped = int((fate == Fate.CROPPED).sum())
-            words = partial_evaluation(self.config, 0, cropped, len(fate), f"{lost} of this batch")
-            self._warn_once("evaluation", words)
 
     def _watch_budget(self, lengths: Ints, ruler: Ruler) -> None:
         if ruler.budget is None:
@@ -132,12 +111,19 @@ class Collator:
         rows, padded = len(lengths), ruler.padded_batches(lengths, np.array([len(lengths)]))
         taken = (1 if ruler.packed else rows) * Caps.of(ruler).cost(padded)[0]
         if taken > ruler.budget:
-            self._warn_once(
+            size, budget = map(ruler.format_length, ruler.seconds([taken, ruler.budget]))
+            self._build.notices.add(
                 "budget",
-                f"A batch of {rows} clips takes {ruler.words(float(ruler.seconds(taken)))}, over "
-                f"batching.batch_seconds ({ruler.words(self.config.batching.batch_seconds or 0)}). "
+                f"A batch of {rows} clips takes {size}, over batching.batch_seconds ({budget}). "
                 "Only make_dataloader, or a BatchSampler as the batch_sampler, keeps that budget.",
             )
+
+
+def _dropped(name: str, fate: Fate) -> CollateError:
+    return CollateError(
+        f"The config drops {name} through {DROPPED_BY[fate]}, and a Collator never drops. Use "
+        "make_dataloader(dataset, config), or give your DataLoader a BatchSampler."
+    )
 
 
 def as_tensors(batch: dict[str, Any]) -> dict[str, Any]:

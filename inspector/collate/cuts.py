@@ -5,15 +5,15 @@ Starts and lengths count samples at the rate of the batches. A cut plays its cli
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Floats, Ints
 from .ruler import Ruler
 
-# In training, no window is left shorter than this share of the hop. It is a judgement: models
-# refuse slivers, and any share under a third leaves one of the three phases that are tried.
+# In training, no window is left shorter than this share of the hop. Models refuse slivers,
+# and any share under a third leaves one of the three phases that are tried.
 _SLIVER = 0.1
 
 
@@ -25,34 +25,19 @@ class StepTotals(NamedTuple):
     tokens: int
 
 
-class Cut(int):
-    """One row of a batch. As a number it is its clip's index, so a DataLoader can carry it."""
+class Cut(NamedTuple):
+    """One row of a batch."""
 
+    clip: int
     start: int
     length: int
-    speed: float
-    epoch: int
-    repeat: int
+    speed: float = 1.0
+    repeat: int = 0
     """How many earlier clips have the same id, as after `subset([0, 0])`."""
-    padded: int | None
+    epoch: int = 0
+    padded: int | None = None
     """The padded length of its batch in positions, if a schedule has planned it."""
-    step: StepTotals | None
-
-    def __new__(
-        cls,
-        clip: int,
-        start: int = 0,
-        length: int = 0,
-        speed: float = 1.0,
-        repeat: int = 0,
-        epoch: int = 0,
-        padded: int | None = None,
-        step: StepTotals | None = None,
-    ) -> Self:
-        cut = super().__new__(cls, clip)
-        cut.start, cut.length, cut.speed, cut.repeat = start, length, speed, repeat
-        cut.epoch, cut.padded, cut.step = epoch, padded, step
-        return cut
+    step: StepTotals | None = None
 
     @property
     def stop(self) -> int:
@@ -76,7 +61,7 @@ class Cuts:
     def __getitem__(self, rows: slice | Ints) -> "Cuts":
         return Cuts(*(column[rows] for column in vars(self).values()))
 
-    def listed(
+    def to_list(
         self, epoch: int = 0, padded: int | None = None, step: StepTotals | None = None
     ) -> list[Cut]:
         """Each row as an object, to be executed."""

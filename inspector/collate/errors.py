@@ -1,7 +1,5 @@
 """What this package raises and warns."""
 
-import warnings
-
 
 class CollateError(ValueError):
     """A config or an item that can't be used. The message names the cause and the remedy.
@@ -16,7 +14,3 @@ class CollateError(ValueError):
 
 class CollateWarning(UserWarning):
     """Training can go on, but not quite as configured."""
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, CollateWarning, stacklevel=3)

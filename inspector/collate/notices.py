@@ -1,8 +1,12 @@
 """What padwise has to tell its user, as data: each front end words the remedy in its own terms."""
 
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .errors import CollateWarning
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,48 @@ class Notice:
     text: str
     """Whole sentences that name no flag and no control."""
     fix: Fix | None = None
+    remedy: str = ""
+    """A title for the change to the config that settles it, where one change does."""
+    changes: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """That change, for `config.updated`."""
+    category: type[Warning] = CollateWarning
+
+    def warn(self) -> None:
+        """Word it for a Python program."""
+        warnings.warn(self.worded(as_keyword), self.category, stacklevel=4)
 
     def worded(self, naming: Naming = as_flag) -> str:
         """The text, followed by the remedy."""
         if self.fix is None:
             return self.text
         return f"{self.text} {self.fix.action} with {naming(self.fix)}."
+
+
+class Notices:
+    """The first notice of each kind, for causes that would otherwise come with every batch."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, Notice] = {}
+        self._told = 0
+
+    def __iter__(self) -> Iterator[Notice]:
+        return iter(list(self._found.values()))
+
+    def add(self, kind: str, text: str) -> None:
+        self.extend([Notice(kind, text)])
+
+    def extend(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            self._found.setdefault(notice.kind, notice)
+
+    def pending(self) -> list[Notice]:
+        """Those that have come since the last call."""
+        new, self._told = list(self)[self._told :], len(self._found)
+        return new
+
+    def warn(self) -> None:
+        for notice in self.pending():
+            notice.warn()
 
 
 class NoticeError(ValueError):

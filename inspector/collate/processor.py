@@ -10,10 +10,9 @@ from .config import CollateConfig, check_config
 from .errors import CollateError
 from .features import extractor_for
 from .items.example import Example
-from .items.once import WarnOnce
 from .labels import LabelEncoder, label_kind
 from .labels.unknown import FEWEST_UNKNOWN
-from .waveform import sample_count
+from .notices import Notices
 
 IGNORED_LABEL = -100  # what every loss in transformers leaves out
 _WHISPER_START = "<|startoftranscript|>"
@@ -47,12 +46,13 @@ class ProcessorAdapter:
         wants_text = kind.enabled and not kind.is_class
         self._tokenizer: Any = getattr(processor, "tokenizer", None) if wants_text else None
         self._label_is_text = kind.is_tokens
-        self._warn = WarnOnce()
+        self._notices = Notices()
         self._tokens = self._unknown = 0
         self.config = self._fitted(config)
         """The config to plan and cut with: the user's, with what the processor settles."""
         labels = self.config.labels.model_copy(update={"pad_value": IGNORED_LABEL})
-        self._labels = LabelEncoder(labels)
+        self._labels = LabelEncoder(labels, self._notices)
+        self._notices.warn()
 
     def check(self, longest_seconds: float) -> None:
         """Refuse a clip that the processor would cut short without a word."""
@@ -72,7 +72,7 @@ class ProcessorAdapter:
 
         longest = max(map(len, samples))
         self.check(longest / self._rate)
-        self._watch_losses(examples, longest)
+        self._watch_fields(examples)
         rows = [self._extract(clip) for clip in samples]
         widths = {key: max(len(row[key]) for row in rows) for key in rows[0]}
         if padded > longest and not (self._window or extractor_for(self.config.features).framed):
@@ -83,6 +83,7 @@ class ProcessorAdapter:
         }
         if (labels := self._encode(examples)) is not None:
             batch["labels"] = labels
+        self._notices.warn()
         return {key: torch.from_numpy(values) for key, values in batch.items()}
 
     def _fitted(self, config: CollateConfig) -> CollateConfig:
@@ -97,12 +98,12 @@ class ProcessorAdapter:
         ours, usual = config.model_copy(update={"exclude": ()}).flat(), CollateConfig().flat()
         keys = [key for key in ours if key in _REPLACED or key.startswith("output.")]
         if unused := [key for key in keys if ours[key] != usual[key]]:
-            self._warn(
+            self._notices.add(
                 "unused",
                 f"The processor makes its own features and padding, so the config's "
                 f"{', '.join(unused)} will not be used. Unset them to say so.",
             )
-        changes: dict[str, Any] = {"audio.sample_rate": self._rate}
+        changes: dict[str, Any] = {"audio.sample_rate": self._rate, "padding.mode": "silence"}
         if self._tokenizer is not None and not config.ctc.drop:
             changes["labels"] = {}
         return config.updated(changes | self._budget_changes(config))
@@ -119,7 +120,7 @@ class ProcessorAdapter:
         remedy = "Unset batching.batch_seconds, and set batching.batch_size."
         if budget < window:
             raise CollateError(f"{cause}, over batching.batch_seconds ({budget:g} s). {remedy}")
-        self._warn(
+        self._notices.add(
             "budget",
             f"{cause}, so batching.batch_seconds ({budget:g} s) holds {budget // window:.0f}, "
             f"and an epoch has more steps than its plan shows. {remedy}",
@@ -146,24 +147,13 @@ class ProcessorAdapter:
         chosen = self.config.items.label is not None or (self._label_is_text and not example.text)
         return example.label if chosen and isinstance(example.label, str) else example.text
 
-    def _watch_losses(self, examples: Sequence[Example], longest: int) -> None:
+    def _watch_fields(self, examples: Sequence[Example]) -> None:
         if others := [*examples[0].aligned, *examples[0].extras]:
-            self._warn(
+            self._notices.add(
                 "fields",
                 f"A processor's batch holds only the model's keys, so it leaves out {others[0]!r}. "
                 "Set items.aligned and items.passthrough to [] to say so.",
             )
-        length = self.config.length
-        limit = round((length.max_seconds or 0) * self._rate)
-        if length.too_long == "drop" or not (length.has_windows or longest == limit):
-            return
-        for row, example in enumerate(examples):
-            if self._transcript(example) and sample_count(example.signal, self._rate) > limit:
-                self._warn(
-                    "cropped",
-                    f"length.max_seconds cuts {example.name(row)} but not its transcript, which is "
-                    'then false. Set length.too_long to "drop".',
-                )
 
     def _encode(self, examples: Sequence[Example]) -> np.ndarray | None:
         texts = [self._transcript(example) for example in examples]
@@ -171,7 +161,7 @@ class ProcessorAdapter:
             labels = self._labels.batch(examples).get("labels")
             given = any(e.text is not None or e.label is not None for e in examples)
             if labels is None and given and self._labels.kind.enabled:
-                self._warn(
+                self._notices.add(
                     "no labels",
                     "The batch has no labels, since nothing turns the clips' names or text into "
                     'ids. For classes, set labels.kind to "class" with a labels.vocabulary. For '
@@ -180,7 +170,7 @@ class ProcessorAdapter:
             return labels
         if not all(texts):
             row = next(row for row, text in enumerate(texts) if not text)
-            self._warn(
+            self._notices.add(
                 "no text",
                 f"There is no transcript for {examples[row].name(row)}, so the model learns that "
                 "nothing is said in it. Exclude such clips, unless that is so.",
@@ -202,7 +192,7 @@ class ProcessorAdapter:
         self._unknown += sum(row.count(unknown) for row in rows)
         limit = label_kind("characters").unknown_limit * self._tokens
         if self._unknown >= FEWEST_UNKNOWN and self._unknown > limit:
-            self._warn(
+            self._notices.add(
                 "unknown",
                 f"{self._unknown / self._tokens:.0%} of the transcripts' tokens are unknown to the "
                 f"processor, and become {tokenizer.unk_token!r}. Its vocabulary may have one "

@@ -43,9 +43,9 @@ def common_rate(rates: Iterable[float], config: CollateConfig) -> float | None:
         return config.audio.sample_rate
     distinct = sorted(set(rates))
     if len(distinct) > 1:
-        listed = ", ".join(f"{rate:g}" for rate in distinct[:8])
+        shown = ", ".join(f"{rate:g}" for rate in distinct[:8])
         raise CollateError(
-            f"The clips have different sample rates ({listed} Hz). "
+            f"The clips have different sample rates ({shown} Hz). "
             "Set audio.sample_rate to resample them to one."
         )
     return distinct[0] if distinct else None
@@ -92,8 +92,8 @@ class Ruler:
     def samples(self, seconds: ArrayLike) -> Ints:
         return np.rint(np.asarray(seconds, dtype=np.float64) * self.rate).astype(np.int64)
 
-    def trimmed(self, samples: Ints, sound: tuple[Ints, Ints]) -> tuple[Ints, Ints]:
-        """The start and length of what trimming leaves, given where sound starts and stops."""
+    def trimmed(self, samples: Ints, sound: Ints) -> tuple[Ints, Ints]:
+        """The start and length of what trimming leaves, given `[2, clips]` starts and stops."""
         margin = round(self.config.audio.trim_keep_seconds * self.rate)
         start = np.clip(sound[0] - margin, 0, samples)
         return start, np.clip(sound[1] + margin, start, samples) - start
@@ -137,7 +137,7 @@ class Ruler:
     def seconds(self, positions: ArrayLike) -> np.ndarray:
         return np.asarray(positions, dtype=np.float64) * self.hop / self.rate
 
-    def words(self, seconds: float) -> str:
+    def format_length(self, seconds: float) -> str:
         """A length for a message. At a rate of 1, as for series with no rate, it counts steps."""
         number = f"{seconds:g}" if seconds < 1000 else f"{seconds:,.0f}"
         return f"{number} {'steps' if self.rate == 1 else 's'}"

@@ -1,5 +1,6 @@
 """From a folder or a manifest to a table of clips with true lengths."""
 
+from . import loading  # noqa: F401  It makes a corpus a source of `collate.clips`.
 from .layouts import LAYOUTS
 from .options import ROLES, ScanOptions
 from .problems import CorpusError, CorpusWarning

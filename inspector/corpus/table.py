@@ -17,6 +17,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from ..collate.clips.survey import CORPUS_READS
 from ..collate.notices import Notice
 from ..wording import counted, join_names
 from .editing import DESCRIBED, new_columns, row_mask
@@ -164,6 +165,8 @@ class Corpus:
             raise TypeError("A corpus takes one clip's number. Use subset() for several clips.")
         if not -len(self) <= (index := operator.index(index)) < len(self):
             raise IndexError(f"There is no clip {index}: the corpus has {len(self):,} clips.")
+        if (reads := CORPUS_READS.get()) is not None:
+            reads.append((self, index % len(self)))
         # Not `self.reader()`: this may be a forked worker, in which Polars can't pack columns.
         row = self.clips.row(index, named=True)
         reader = ClipReader.from_row(row, self.decoder, self.options.confine)

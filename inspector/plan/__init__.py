@@ -3,7 +3,6 @@
 Only trimming and the trial of lengths read any audio.
 """
 
-from .advice import plan_notices
 from .compare import Choice, compare, tradeoffs, with_edges
 from .device import fit_budget
 from .epoch import Plan, estimate, plan_epoch
@@ -13,7 +12,6 @@ from .losses import infinite_ctc, who_pays
 from .offers import Offer
 from .presets import PRESETS, Preset, apply_preset, preset_of
 from .recommend import Recommendation, recommend, starting_config, with_evaluation
-from .source import as_corpus
 from .trial import LengthTrial, try_lengths
 from .vocabulary import label_changes
 
@@ -29,7 +27,6 @@ __all__ = [
     "Preset",
     "Recommendation",
     "apply_preset",
-    "as_corpus",
     "compare",
     "estimate",
     "fit_budget",
@@ -38,7 +35,6 @@ __all__ = [
     "length_choices",
     "length_curve",
     "plan_epoch",
-    "plan_notices",
     "preset_of",
     "recommend",
     "starting_config",

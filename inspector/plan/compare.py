@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..collate import CollateConfig, CollateError
+from ..collate.batching.schedule import Schedule
 from ..collate.batching.strategies import STRATEGIES
+from ..collate.clips import Clips, Source, clips_of
 from ..collate.config.batching import Batching
-from ..corpus import Corpus
-from ..training.schedule import checked_schedule
 from ..wording import counted
 from .epoch import estimate, plan_epoch, sample_of
 from .figures import Figures
 from .limits import round_up, tidy
-from .offers import in_whole_rows, keeps_gradient, same_gradient
+from .offers import in_whole_rows, parts_and_packing, uses_parts_or_packing
 
 GISTS = {
     "random": "Any clips together",
@@ -33,7 +33,7 @@ _REMARKS = {
     "packed": " The model must keep clips apart.",
 }
 ABOUT = {name: f"{gist}.{_REMARKS.get(name, '')}" for name, gist in GISTS.items()}
-_SMALL_POOL = 300  # about ten batches of 32: a judgement, for corpora too small for a tenth
+_SMALL_POOL = 300  # about ten batches of 32, for corpora too small for a tenth
 _BUCKET_COUNTS = (2, 3, 5, 10, 20, 30, 50)  # around the 10 and 30 that Lhotse and NeMo default to
 
 
@@ -56,11 +56,11 @@ class Choice:
     """Whether this row stands for the config that was compared."""
 
 
-def with_edges(corpus: Corpus, config: CollateConfig, buckets: int | None = None) -> CollateConfig:
+def with_edges(source: Source, config: CollateConfig, buckets: int | None = None) -> CollateConfig:
     """The config with the edges that pad this corpus least, so that they travel with it."""
     count = buckets or config.batching.num_buckets
     unfitted = {"batching.edges": None, "batching.num_buckets": count, "padding.to": "longest"}
-    schedule = checked_schedule(corpus, config.updated(unfitted | {"batching.drop_last": False}))
+    schedule = Schedule(source, config.updated(unfitted | {"batching.drop_last": False}))
     ruler = schedule.ruler
     edges = [tidy(samples, ruler.rate) for samples in schedule.rows.edges.tolist() if samples]
     return config.updated({"batching.edges": edges or None, "batching.num_buckets": count})
@@ -79,7 +79,7 @@ def describe(config: CollateConfig) -> str:
 
 
 def compare(
-    corpus: Corpus, config: CollateConfig, *, exact: bool = True, world_size: int = 1
+    source: Source, config: CollateConfig, *, exact: bool = True, world_size: int = 1
 ) -> list[Choice]:
     """Each strategy, then parts and packing, under the config's other settings.
 
@@ -93,15 +93,16 @@ def compare(
     >>> [choice.name for choice in compare(corpus, CollateConfig())][:2]
     ['random', 'sorted']
     """
-    rows = {strategy: _switched(corpus, config, strategy) for strategy in STRATEGIES}
+    clips = clips_of(source, config)
+    rows = {strategy: _switched(clips, config, strategy) for strategy in STRATEGIES}
     own: str = config.batching.strategy
-    rows |= same_gradient(corpus, rows["random"])
-    if keeps_gradient(config):
+    rows |= parts_and_packing(clips, rows["random"])
+    if uses_parts_or_packing(config):
         own = "packed" if config.padding.to == "packed" else "parts"
         rows[own] = config
     elif own == "buckets" and config.batching.edges not in (None, rows[own].batching.edges):
         own, rows["yours"] = "yours", config
-    return _choices(corpus, list(rows.items()), exact, world_size, own)
+    return _choices(clips, list(rows.items()), exact, world_size, own)
 
 
 def _under(config: CollateConfig, strategy: str) -> CollateConfig:
@@ -114,39 +115,40 @@ def _under(config: CollateConfig, strategy: str) -> CollateConfig:
     return in_whole_rows(config).updated(changes)
 
 
-def _switched(corpus: Corpus, config: CollateConfig, strategy: str) -> CollateConfig:
+def _switched(clips: Clips, config: CollateConfig, strategy: str) -> CollateConfig:
     """The config under a strategy, with what it has not set for that one fitted to the corpus."""
     batching, switched = config.batching, _under(config, strategy)
     if strategy == "buckets":
-        return with_edges(corpus, switched, len(batching.edges or ()))
+        return with_edges(clips, switched, len(batching.edges or ()))
     is_unset = batching.strategy != "pools" and batching.pool_size == Batching().pool_size
     if strategy == "pools" and is_unset:  # a corpus that fits in one pool is merely sorted
-        fitted = max(len(corpus) / 10, min(len(corpus) / 2, _SMALL_POOL), 2)
+        fitted = max(len(clips) / 10, min(len(clips) / 2, _SMALL_POOL), 2)
         size = min(batching.pool_size, int(round_up(fitted, 2)))
         return switched.updated({"batching.pool_size": size})
     return switched
 
 
-def tradeoffs(corpus: Corpus, config: CollateConfig) -> list[Choice]:
+def tradeoffs(source: Source, config: CollateConfig) -> list[Choice]:
     """Points along each strategy's curve of padding against repeat rate."""
 
     def variant(strategy: str, **settings: Any) -> CollateConfig:
         changes = {f"batching.{key}": value for key, value in settings.items()}
         return _under(config, strategy).updated(changes)
 
-    fitted_on = sample_of(corpus)
-    sizes = np.geomspace(min(64, len(corpus)), min(len(corpus), 50_000), 8)
+    clips = clips_of(source, config)
+    fitted_on = sample_of(clips)
+    sizes = np.geomspace(min(64, len(clips)), min(len(clips), 50_000), 8)
     configs = [
         variant("random"),
         variant("sorted"),
         *(with_edges(fitted_on, variant("buckets"), count) for count in _BUCKET_COUNTS),
         *(variant("pools", pool_size=n) for n in sorted({int(round_up(s, 2)) for s in sizes})),
     ]
-    return _choices(corpus, [(each.batching.strategy, each) for each in configs], False, 1, None)
+    return _choices(clips, [(each.batching.strategy, each) for each in configs], False, 1, None)
 
 
 def _choices(
-    corpus: Corpus,
+    clips: Clips,
     rows: list[tuple[str, CollateConfig]],
     exact: bool,
     world_size: int,
@@ -161,9 +163,9 @@ def _choices(
     for name, each in rows:
         try:
             if exact:
-                scored.append((name, each, plan_epoch(corpus, each, world_size=world_size).figures))
+                scored.append((name, each, plan_epoch(clips, each, world_size=world_size).figures))
             else:
-                scored.append((name, each, estimate(corpus, each)))
+                scored.append((name, each, estimate(clips, each)))
         except CollateError:
             if not scored or name == own:
                 raise

@@ -6,18 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from ..collate import CollateConfig, CollateError
-from ..collate.arrays import Floats, Ints
+from ..collate.arrays import Floats
+from ..collate.batching.checks import notices_of
 from ..collate.batching.epoch import Epoch
 from ..collate.batching.schedule import Schedule
 from ..collate.batching.selection import Fate
-from ..corpus import Corpus
-from ..corpus.memory import recall
-from ..corpus.options import Progress
-from ..training.schedule import checked_schedule, kept_channels
+from ..collate.clips import Clips, Progress, Source, clips_of
+from ..collate.notices import Notice
 from .figures import Figures, repeat_rate
-from .source import Source, as_corpus, is_dataset, takes_corpus_keyword
 
-SAMPLE_SIZE = 10_000  # clips: a judgement, at which a plan is quick enough to follow a slider
+SAMPLE_SIZE = 10_000  # clips, at which a plan is quick enough to follow a slider
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,13 +26,21 @@ class Plan:
     epoch: Epoch
     number: int
     world_size: int
-    channels: int | None
-    """Channels that are kept apart; None for mono."""
+
+    @property
+    def channels(self) -> int | None:
+        """Channels that are kept apart; None for mono."""
+        return self.schedule.clips.kept_channels(self.schedule.config)
 
     @cached_property
-    def cropped_samples(self) -> Ints:
-        """Per clip: its longest row at speed 1. `epoch.lengths` has the rows of this epoch."""
-        return self.schedule.ruler.cropped(self.schedule.samples)
+    def notices(self) -> list[Notice]:
+        """What a loader would warn of."""
+        return notices_of(self.schedule, self.epoch)
+
+    @property
+    def config_notices(self) -> list[Notice]:
+        """The same, for a front end that shows the scan's own notices in its own way."""
+        return [notice for notice in self.notices if notice.kind != "scan"]
 
     @cached_property
     def used(self) -> np.ndarray:
@@ -51,7 +57,7 @@ class Plan:
             heard = np.ceil((epoch.lengths + 0.5) * epoch.cuts.speed - 0.5)
             kept = np.bincount(epoch.clips, heard, len(schedule.samples))
         else:
-            kept = np.where(self.used, self.cropped_samples, 0)
+            kept = np.where(self.used, schedule.lengths, 0)
         return np.maximum(schedule.samples - kept, 0) / schedule.ruler.rate
 
     @cached_property
@@ -130,7 +136,6 @@ class Plan:
         return f"<Plan of epoch {self.number}: {self.figures.summary}>"
 
 
-@takes_corpus_keyword
 def plan_epoch(
     source: Source,
     config: CollateConfig,
@@ -149,41 +154,37 @@ def plan_epoch(
     Raises:
         CollateError: The config doesn't fit the source, so a loader would refuse it too.
     """
-    if is_dataset(source):
-        from ..collate.loading.executor import Recipe
-        from ..collate.loading.indexed import DatasetCuts
-
-        dataset = DatasetCuts(source, config, Recipe())
-        schedule, channels = dataset.survey(train), dataset.channels or None
-    else:
-        corpus = as_corpus(source)
-        schedule = checked_schedule(corpus, config, train=train, progress=progress)
-        channels = kept_channels(corpus, config)
-    return Plan(schedule, schedule.epoch(epoch, world_size), epoch, world_size, channels)
+    schedule = Schedule(source, config, train=train, progress=progress)
+    return Plan(schedule, schedule.epoch(epoch, world_size), epoch, world_size)
 
 
-def sample_of(corpus: Corpus) -> Corpus:
-    """The corpus itself, or if it is large, a fixed random `SAMPLE_SIZE` of its clips."""
-    if len(corpus) <= 2 * SAMPLE_SIZE:
-        return corpus
-
-    def draw() -> Corpus:
-        rows = np.sort(np.random.default_rng(0).choice(len(corpus), SAMPLE_SIZE, replace=False))
-        # Not subset(): that refers back to the corpus, which would then never be freed.
-        return replace(corpus, clips=corpus.clips[rows], parent=None)
-
-    return recall(corpus, "sample", draw)
+def is_sampled(source: Source) -> bool:
+    return len(source) > 2 * SAMPLE_SIZE
 
 
-def estimate(corpus: Corpus, config: CollateConfig) -> Figures:
+def sample_of(source: Source) -> Clips:
+    """All its clips, or if they are many, a fixed random `SAMPLE_SIZE` of them."""
+    clips = clips_of(source)
+    if not is_sampled(clips):
+        return clips
+
+    def draw() -> Clips:
+        rows = np.sort(np.random.default_rng(0).choice(len(clips), SAMPLE_SIZE, replace=False))
+        return replace(clips.take(rows), origins=())  # or a corpus's memory would keep it alive
+
+    return replace(clips.recall("sample", draw), origins=clips.origins)
+
+
+def estimate(source: Source, config: CollateConfig) -> Figures:
     """Figures in a time that doesn't grow with the corpus: exact if it is small, else scaled up.
 
     A sample can miss the rare clip that sets the peak or breaks the budget.
     """
-    sample = sample_of(corpus)
-    if sample is corpus:
-        return plan_epoch(corpus, config).figures
-    scale = len(corpus) / len(sample)
+    clips = clips_of(source, config)
+    if not is_sampled(clips):
+        return plan_epoch(clips, config).figures
+    sample = sample_of(clips)
+    scale = len(clips) / len(sample)
     batching = config.batching
     # A clip's choice of mates grows with the corpus, unless pools or sorting span most of it.
     spanning = batching.strategy == "sorted" or (
@@ -198,7 +199,7 @@ def estimate(corpus: Corpus, config: CollateConfig) -> Figures:
     try:
         small = plan_epoch(sample, shrunk).figures
     except CollateError:
-        return plan_epoch(corpus, config).figures  # so that a message counts the real clips
+        return plan_epoch(clips, config).figures  # so that a message counts the real clips
     mates = 1 / scale
     if spanning:
         mates = 1 if shrunk is config else batching.pool_size / scale / shrunk.batching.pool_size

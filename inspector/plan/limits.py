@@ -7,9 +7,8 @@ import numpy as np
 
 from ..collate import CollateConfig, CollateError
 from ..collate.arrays import Floats
-from ..corpus import Corpus
-from ..corpus.options import Progress
-from .epoch import plan_epoch, sample_of
+from ..collate.clips import Progress, Source, clips_of
+from .epoch import is_sampled, plan_epoch, sample_of
 
 _POINTS = 10  # evenly spaced lengths on the curve; by eye, with the percentiles, it looks smooth
 
@@ -53,36 +52,38 @@ def knee(seconds: Floats) -> float:
     return float(upper[gap.argmax()] if gap.max() > 0 else upper[-1])
 
 
-def length_choices(corpus: Corpus) -> dict[str, float | None]:
+def length_choices(source: Source) -> dict[str, float | None]:
     """The one-click maximum lengths: p90, p95, p99, knee and no limit."""
-    marks = np.percentile(corpus.seconds, [90, 95, 99]).tolist()
-    named = zip(("p90", "p95", "p99", "knee"), [*marks, knee(corpus.seconds)], strict=True)
+    clips = clips_of(source)
+    marks = np.percentile(clips.seconds, [90, 95, 99]).tolist()
+    named = zip(("p90", "p95", "p99", "knee"), [*marks, knee(clips.seconds)], strict=True)
     rounded = {
-        name: float(math.ceil(value)) if corpus.in_steps else round_up(value)
+        name: float(math.ceil(value)) if clips.in_steps else round_up(value)
         for name, value in named
     }
     return {**rounded, "no limit": None}
 
 
-def length_curve(corpus: Corpus, config: CollateConfig) -> LengthCurve:
+def length_curve(source: Source, config: CollateConfig) -> LengthCurve:
     """Padding and audio lost at a range of maximum lengths, under the config's other settings.
 
     Lengths at which the config is impossible are left out. A sample stands in for a large corpus.
     """
-    sample = sample_of(corpus)
+    clips = clips_of(source, config)
+    sample = sample_of(clips)
     seconds = sample.seconds
     low, tail = np.percentile(seconds, [25, 99.5])
     marks = [
         *np.percentile(seconds, [25, 50, 65, 75, 85, 90, 95, 97.5, 99]),
         *np.linspace(low, tail, _POINTS),
-        *np.linspace(tail, corpus.seconds.max(), 4),
+        *np.linspace(tail, clips.seconds.max(), 4),
     ]
     limits = sorted({round_up(mark) for mark in marks})
-    return curve_at(sample, config, limits, exact=sample is corpus)
+    return curve_at(sample, config, limits, exact=not is_sampled(clips))
 
 
 def curve_at(
-    corpus: Corpus,
+    source: Source,
     config: CollateConfig,
     limits: list[float],
     *,
@@ -95,7 +96,7 @@ def curve_at(
         if progress:
             progress("maximum lengths", done, len(limits))
         try:
-            plan = plan_epoch(corpus, config.updated({"length.max_seconds": limit}))
+            plan = plan_epoch(source, config.updated({"length.max_seconds": limit}))
         except CollateError:
             continue
         points.append((limit, plan.padding, plan.lost))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..collate import CollateConfig, CollateError
 from ..collate.batching.schedule import Schedule
-from ..corpus import Corpus
+from ..collate.clips import Clips
 from .epoch import estimate, plan_epoch, sample_of
 from .figures import Figures
 from .presets import preset_of
@@ -16,7 +16,7 @@ from .presets import preset_of
 # and of the mean packed row. They give 8 and 64 frames on FSDD, as in docs/training-time.md.
 _PART_GRID, _ROW_GRID = 1 / 5, 1 / 16
 _MOST_PARTS = 8
-_FEWEST_IN_A_PART = 4  # clips, on average: a judgement, as each part has a cost of its own
+_FEWEST_IN_A_PART = 4  # clips, on average, as each part has a cost of its own
 _GAP = 2  # frames: enough for convolutions up to 5 wide
 
 
@@ -33,8 +33,7 @@ class Offer:
     figures: Figures
 
 
-def keeps_gradient(config: CollateConfig) -> bool:
-    """Whether the config has parts or packing."""
+def uses_parts_or_packing(config: CollateConfig) -> bool:
     return config.padding.to == "packed" or config.batching.parts > 1
 
 
@@ -46,43 +45,41 @@ def in_whole_rows(config: CollateConfig) -> CollateConfig:
     return config.updated(changes)
 
 
-def offers(corpus: Corpus, random: CollateConfig) -> tuple[Offer, ...]:
+def offers(clips: Clips, random: CollateConfig) -> tuple[Offer, ...]:
     """The offers for a config of plain random batches. A large corpus gets estimates."""
     found = []
-    for name, config in same_gradient(corpus, random):
-        title, asks = _parts_words(config) if name == "parts" else _packed_words(config)
-        found.append(Offer(name, title, asks, config, estimate(corpus, config)))
+    for name, config in parts_and_packing(clips, random):
+        title, asks = _describe_parts(config) if name == "parts" else _describe_packing(config)
+        found.append(Offer(name, title, asks, config, estimate(clips, config)))
     return tuple(found)
 
 
-def same_gradient(corpus: Corpus, random: CollateConfig) -> Iterator[tuple[str, CollateConfig]]:
+def parts_and_packing(clips: Clips, random: CollateConfig) -> Iterator[tuple[str, CollateConfig]]:
     """A config of plain random batches as `parts` and as `packed`, where each can be had."""
     if random.padding.to != "longest":
         return
     try:
-        plan = plan_epoch(sample_of(corpus), random)
+        plan = plan_epoch(sample_of(clips), random)
     except CollateError:  # it may keep nothing of a sample
-        plan = plan_epoch(corpus, random)
-    schedule, clips = plan.schedule, float(plan.epoch.sizes.mean())
+        plan = plan_epoch(clips, random)
+    schedule, rows = plan.schedule, float(plan.epoch.sizes.mean())
     mean = float(schedule.ruler.positions(plan.epoch.lengths).mean())
-    if clips >= _FEWEST_IN_A_PART:
-        rounded = _rounded(corpus, random, schedule, _PART_GRID * mean)
-        most = min(max(int(clips // _FEWEST_IN_A_PART), 2), _MOST_PARTS)
+    if rows >= _FEWEST_IN_A_PART:
+        rounded = _rounded(clips, random, schedule, _PART_GRID * mean)
+        most = min(max(int(rows // _FEWEST_IN_A_PART), 2), _MOST_PARTS)
         for count in range(2, most + 1):
             parts = rounded.updated({"batching.parts": count})
-            if count == most or estimate(corpus, parts).padding <= plan.padding / 2:
+            if count == most or estimate(clips, parts).padding <= plan.padding / 2:
                 break
         yield "parts", parts
     # wav2vec 2.0's positional convolution is 128 frames wide, and no mask reaches it.
-    if clips > 1 and random.padding.mode in ("constant", "silence") and not preset_of(random):
+    if rows > 1 and random.padding.mode in ("constant", "silence") and not preset_of(random):
         gap = random.padding.gap or (_GAP if schedule.ruler.features.framed else 0)
         packed = random.updated({"padding.to": "packed", "padding.gap": gap})
-        yield "packed", _rounded(corpus, packed, schedule, _ROW_GRID * mean * clips)
+        yield "packed", _rounded(clips, packed, schedule, _ROW_GRID * mean * rows)
 
 
-def _rounded(
-    corpus: Corpus, config: CollateConfig, schedule: Schedule, most: float
-) -> CollateConfig:
+def _rounded(clips: Clips, config: CollateConfig, schedule: Schedule, most: float) -> CollateConfig:
     """The config with `multiple_of` doubled up to `most` positions, if every clip still fits."""
     own = config.padding.multiple_of
     if not schedule.ruler.rate_known or most < 2 * own:
@@ -90,11 +87,11 @@ def _rounded(
     multiple = own << int(np.log2(min(most, 10**7) / own))
     rounded = config.updated({"padding.multiple_of": multiple})
     ruler = schedule.ruler
-    longest = ruler.padded(ruler.cropped(ruler.samples([corpus.seconds.max()])))
+    longest = ruler.padded(ruler.cropped(ruler.samples([clips.seconds.max()])))
     return rounded if schedule.caps.fitting(-(-longest // multiple) * multiple)[0] else config
 
 
-def _parts_words(config: CollateConfig) -> tuple[str, str]:
+def _describe_parts(config: CollateConfig) -> tuple[str, str]:
     count = config.batching.parts
     return f"Random batches in {count} parts", (
         f"The loop accumulates gradients over {count} batches, and divides each one's summed loss "
@@ -103,7 +100,7 @@ def _parts_words(config: CollateConfig) -> tuple[str, str]:
     )
 
 
-def _packed_words(config: CollateConfig) -> tuple[str, str]:
+def _describe_packing(config: CollateConfig) -> tuple[str, str]:
     return "Random batches, packed in one row", (
         "The model must keep the clips apart: by masking after each convolution, with padding.gap "
         f"(now {config.padding.gap}) at least as wide as one reaches, and by using segments or "

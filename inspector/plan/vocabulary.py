@@ -7,34 +7,45 @@ from typing import Any
 import polars as pl
 
 from ..collate import CollateError
+from ..collate.clips import Clips, Source, clips_of
 from ..collate.labels import label_kind
 from ..collate.labels.kinds import SEPARATORS, composed, listed_names
-from ..corpus import Corpus
 from ..corpus.health.groups.characters import character_counts
 
 BLANK, UNKNOWN = "<blank>", "<unk>"
-MAX_WORDS = 50_000  # a judgement: it keeps a config under a megabyte
-_TELLING_CELLS = 20_000  # a judgement: distinct cells enough to show how they are written
-# Judgements about a column of labels.
+MAX_WORDS = 50_000  # it keeps a config under a megabyte
+_TELLING_CELLS = 20_000  # distinct cells enough to show how they are written
 _WORDS_THAT_ARE_LABELS = 0.75  # above this share, a space parts two labels
 _RECURRING_NAMES = 0.5  # above this share, cells list classes; above half of it, they may
 
 
-def usual_kind(corpus: Corpus) -> str:
+def text_column(clips: Clips, name: str) -> pl.Series:
+    """The cells of a column that have text. There are none if it holds numbers or lists."""
+    values = clips.columns[name].values if clips.has(name) else []
+    if not isinstance(values, pl.Series):
+        is_text = all(isinstance(value, str | None) for value in values)
+        values = pl.Series(list(values) if is_text else [], dtype=pl.String)
+    return values.drop_nulls()
+
+
+def usual_kind(source: Source) -> str:
     """The `labels.kind` that suits a corpus.
 
     That is `characters` where there are transcripts, `class` where there are labels, `multi_hot`
     where their cells hold several, and otherwise `auto`.
     """
-    if corpus.has("text"):
+    clips = clips_of(source)
+    if clips.has("label") and text_column(clips, "label").is_empty():
+        return "auto"  # they are numbers already
+    if clips.has("text"):
         return "characters"
-    if not corpus.has("label"):
+    if not clips.has("label"):
         return "auto"
-    cells = corpus.whole().clips["label"].drop_nulls().unique(maintain_order=True)
+    cells = text_column(clips.whole(), "label").unique(maintain_order=True)
     return "multi_hot" if _hold_several(cells.head(_TELLING_CELLS).to_list()) else "class"
 
 
-def label_changes(corpus: Corpus, kind: str) -> dict[str, Any]:
+def label_changes(source: Source, kind: str) -> dict[str, Any]:
     """Changes for `config.updated` that set a kind of label, with its vocabulary.
 
     The vocabulary covers every split, so ids don't depend on which is loaded. Tokens get the CTC
@@ -47,11 +58,13 @@ def label_changes(corpus: Corpus, kind: str) -> dict[str, Any]:
     if labels.is_tokens or labels.is_multi_hot or not labels.enabled:
         changes |= {"per_frame": None, "frame_rate": None}
     if column := labels.column:
-        values = corpus.whole().clips[column].drop_nulls()
+        clips = clips_of(source)
+        values = text_column(clips.whole(), column)
         if values.is_empty():
             raise CollateError(
-                f'labels.kind "{kind}" needs a {column} for the clips, and {corpus.path} has none. '
-                f"Choose another kind, or map a column to {column}."
+                f'labels.kind "{kind}" needs a {column} for the clips, and '
+                f"{clips.origins[0].name} has none. Choose another kind, or map a column to "
+                f"{column}."
             )
         tokens = sorted(_tokens(values, kind), key=_natural if labels.is_class else None)
         if labels.is_tokens:

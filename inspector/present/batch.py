@@ -4,19 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ..collate import CollateConfig, padding
 from ..collate.arrays import Bools, Floats, Ints, Samples
 from ..collate.batch import BatchBuilder
+from ..collate.clips import Clips, Progress
+from ..collate.clips.labels import label_lengths
 from ..collate.cuts import Cut
 from ..collate.features import extractor_for
 from ..collate.items.example import Example
 from ..collate.labels import label_kind
-from ..corpus import Corpus
-from ..corpus.options import Progress
+from ..collate.loading.reading import CutReader
 from ..plan import Plan
-from ..training.dataset import ClipDataset
 from ..wording import counted
 from .envelope import zero_non_finite
 from .sound import wav
@@ -50,7 +49,7 @@ class BatchView:
 
     @property
     def clips(self) -> Ints:
-        return np.array([int(cut) for cut in self.cuts])
+        return np.array([cut.clip for cut in self.cuts])
 
     @property
     def packed(self) -> bool:
@@ -121,32 +120,15 @@ def batch_outline(plan: Plan, number: int) -> BatchView:
     )
 
 
-def batch_view(
-    corpus: Corpus, plan: Plan, number: int, progress: Progress = lambda *_: None
-) -> BatchView:
-    """Batch `number` of a corpus, cut down if huge. Raises `CorpusError` or `CollateError`."""
-    outline, config = batch_outline(plan, number), plan.schedule.config
-    table = corpus.clips[outline.clips]
-    if not table["has_audio"].all():
-        return outline
-    signals = 2 if table["target"].count() and config.items.aligned != () else 1
-    examples, labels = ClipDataset(corpus, config), _one_hot_values(table, config)
-    return examples_view(examples, plan, number, Units.of(corpus), progress, signals, labels)
-
-
-def examples_view(
-    examples: Any,
-    plan: Plan,
-    number: int,
-    units: Units,
-    progress: Progress = lambda *_: None,
-    signals: int = 1,
-    label_values: int = 0,
-) -> BatchView:
-    """The same for anything that gives an `Example` by cut, with so many `signals` in each."""
+def batch_view(plan: Plan, number: int, progress: Progress = lambda *_: None) -> BatchView:
+    """Batch `number` with its signals, cut down if huge. Raises `CorpusError` or `CollateError`."""
     outline, ruler, shape = batch_outline(plan, number), plan.schedule.ruler, plan.shape(number)
-    count, config = len(outline.cuts), outline.config
-    stored = signals * float(np.prod(shape[1:], dtype=float)) + label_values
+    count, config, clips = len(outline.cuts), outline.config, plan.schedule.clips
+    if not (own := clips.take(outline.clips)).has_audio.all():
+        return outline
+    signals = 2 if own.has_target.any() and config.items.aligned != () else 1
+    examples, units = CutReader(clips, config), Units.of(clips)
+    stored = signals * float(np.prod(shape[1:], dtype=float)) + _one_hot_values(own, config)
     decoded = signals * outline.seconds * ruler.rate * (plan.channels or 1)
     whole = f"This batch takes {size(4 * shape[0] * stored)}"
     room = min(int(MOST_VALUES // max(stored, decoded, 1)), _MOST_ROWS)
@@ -178,12 +160,13 @@ def examples_view(
     )
 
 
-def row_sound(corpus: Corpus, plan: Plan, view: BatchView, row: int) -> bytes:
+def row_sound(plan: Plan, view: BatchView, row: int) -> bytes:
     """A padded row as a WAV file. For features, it is the waveform under the same padding."""
     config, rate, builder = view.config, plan.schedule.ruler.rate, BatchBuilder(view.config)
     if not plan.schedule.ruler.features.framed and view.inputs is not None:
         return wav(view.inputs[0 if view.packed else row], rate)
-    dataset, rows = ClipDataset(corpus, config), range(len(view.cuts)) if view.packed else [row]
+    dataset = CutReader(plan.schedule.clips, config)
+    rows = range(len(view.cuts)) if view.packed else [row]
     read = (builder.normalised(builder.read(dataset[view.cuts[at]], rate)) for at in rows)
     real = [each.signals["inputs"].reshape(len(each.signals["inputs"]), -1) for each in read]
     starts = np.rint(view.starts[rows] * rate).astype(np.int64)
@@ -194,13 +177,12 @@ def row_sound(corpus: Corpus, plan: Plan, view: BatchView, row: int) -> bytes:
     return wav(padding.pad(real, starts, padded, config.padding, 0.0)[0], rate)
 
 
-def _one_hot_values(table: pl.DataFrame, config: CollateConfig) -> int:
+def _one_hot_values(clips: Clips, config: CollateConfig) -> int:
     """The size of each row's one-hot labels, which under many words outweigh its signal."""
     labels, kind = config.labels, label_kind(config.labels.kind)
     if not labels.one_hot or not kind.is_tokens:
         return 0
-    tokens = (len(kind.split(text)) for text in table["text"].drop_nulls())
-    return len(labels.vocabulary) * (labels.width or max(tokens, default=0))
+    return len(labels.vocabulary) * (labels.width or int(label_lengths(clips, labels).max()))
 
 
 def _with_progress(example: Example, row: int, rows: int, progress: Progress) -> Example:

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..collate import CollateConfig, CollateError, waveform
 from ..collate.arrays import Floats, Samples
+from ..collate.clips import clips_of
 from ..collate.config.features import Features
 from ..collate.features import FramedExtractor, extractor_for
 from ..collate.items.example import Signal
+from ..collate.loading.reading import CutReader
 from ..corpus import Corpus
 from ..plan.reference import has_reference, librosa_features
-from ..training.dataset import ClipDataset
 from .envelope import COLUMNS, zero_non_finite
 from .sound import LONGEST_SECONDS
 
@@ -115,7 +116,7 @@ def widest_stretch(corpus: Corpus, index: int, config: CollateConfig) -> float:
 
 def stretch_of(corpus: Corpus, index: int, config: CollateConfig, start: float = 0) -> Stretch:
     """As much as can be shown at once, from `start` seconds. Raises `CorpusError`."""
-    example = ClipDataset(corpus, config)[index]
+    example = CutReader(clips_of(corpus), config)[index]
     rate = config.audio.sample_rate or example.signal.rate or 1.0
     first, widest = round(start * rate), round(widest_stretch(corpus, index, config) * rate)
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from ..collate.arrays import Floats, Ints
+from ..collate.clips import Source, clips_of
 from ..collate.config.signal import Length
-from ..corpus import Corpus
 from ..plan import Plan, length_choices
 from ..plan.limits import round_up
 from .palette import GROUPS
@@ -35,13 +35,14 @@ class Bar(NamedTuple):
 class LengthSummary:
     """Sorts once, so that a histogram under new limits costs nothing at any size."""
 
-    def __init__(self, corpus: Corpus, plan: Plan | None = None) -> None:
+    def __init__(self, source: Source, plan: Plan | None = None) -> None:
         """With a plan, the lengths are what its trimming leaves, since limits apply to those."""
-        self._corpus, self._seconds = corpus, corpus.seconds
+        self._clips = clips_of(source)
+        self._seconds = self._clips.seconds
         self.trimmed = plan is not None and plan.schedule.config.audio.trim_db is not None
         if plan is not None and self.trimmed:
             self._seconds = plan.schedule.samples / plan.schedule.ruler.rate
-        self.units = Units.of(corpus)
+        self.units = Units.of(self._clips)
         self._sorted = np.sort(self._seconds)
         self.shortest, self.longest = float(self._sorted[0]), float(self._sorted[-1])
         self.total = float(self._sorted.sum())
@@ -61,7 +62,7 @@ class LengthSummary:
 
     @cached_property
     def choices(self) -> dict[str, float | None]:
-        return length_choices(self._corpus)
+        return length_choices(self._clips)
 
     @property
     def wants_log(self) -> bool:
@@ -94,7 +95,7 @@ class LengthSummary:
         edges = self.edges(log)
         if by is None:
             return _stack_bars(edges, {"": np.diff(self._cumulative_counts(edges))})
-        column = self._corpus.clips[by].fill_null("(none)").rename("group")
+        column = pl.Series("group", self._clips.columns[by].values).fill_null("(none)")
         counts = column.value_counts().sort("count", "group", descending=[True, False])
         names = sorted(counts["group"].head(MOST_GROUPS))
         codes = column.replace_strict(

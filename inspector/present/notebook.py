@@ -5,13 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..collate import CollateConfig, CollateError
-from ..collate.loading.executor import Recipe
-from ..collate.loading.indexed import DatasetCuts
-from ..corpus import Corpus
-from ..plan import Plan, as_corpus, plan_epoch
-from ..plan.source import DATASET, Source, dataset_table, is_dataset
+from ..collate.clips import Source
+from ..plan import plan_epoch
 from ..wording import percent
-from .batch import batch_view, examples_view, typical_batch
+from .batch import batch_view, typical_batch
 from .lengths import LengthSummary
 from .packages import require_packages
 from .units import Units
@@ -42,9 +39,9 @@ def plot_lengths(
     from . import pictures
 
     if config is None:
-        return pictures.histogram(LengthSummary(as_corpus(source)), None, log)
-    corpus, plan = _table_and_plan(source, config)
-    return pictures.histogram(LengthSummary(corpus, plan), plan, log)
+        return pictures.histogram(LengthSummary(source), None, log)
+    plan = plan_epoch(source, config)
+    return pictures.histogram(LengthSummary(plan.schedule.clips, plan), plan, log)
 
 
 def plot_batch(
@@ -71,18 +68,14 @@ def plot_batch(
     require_packages("plot_batch", "matplotlib")
     from . import pictures
 
-    config = config or CollateConfig()
-    corpus, plan = _table_and_plan(source, config, epoch)
-    count, units = len(plan.epoch), Units.of(corpus)
+    plan = plan_epoch(source, config or CollateConfig(), epoch=epoch)
+    count, units = len(plan.epoch), Units.of(plan.schedule.clips)
     if number is None:
         number = typical_batch(plan)
     if not -count <= number < count:
         raise CollateError(f"There is no batch {number}. Choose one from 0 to {count - 1}.")
     number %= count
-    if corpus.layout == DATASET:
-        view = examples_view(DatasetCuts(source, config, Recipe()), plan, number, units)
-    else:
-        view = batch_view(corpus, plan, number)
+    view = batch_view(plan, number)
     size, drawn = (
         int(plan.epoch.sizes[number]),
         min(len(view.cuts), len(view.cuts) if view.packed else _MOST_ROWS),
@@ -93,12 +86,3 @@ def plot_batch(
     )
     picture.add_title(title + f" (the first {drawn} of {size:,} rows)" * (drawn < size))
     return picture
-
-
-def _table_and_plan(source: Source, config: CollateConfig, epoch: int = 0) -> tuple[Corpus, Plan]:
-    """The source's table and its plan, for which a Dataset is read only once."""
-    if is_dataset(source):
-        plan = plan_epoch(source, config, epoch=epoch)
-        return dataset_table(plan.schedule, plan.channels), plan
-    corpus = as_corpus(source)
-    return corpus, plan_epoch(corpus, config, epoch=epoch)

@@ -12,7 +12,6 @@ from ..collate.cuts import Cut
 from ..corpus import Corpus
 from ..corpus.options import Progress
 from ..plan import Plan
-from ..training.schedule import checked_schedule
 from .units import Units
 
 TREATMENTS = {
@@ -63,7 +62,7 @@ def clip_schedule(
     if not config.ctc.drop:  # then a label that the vocabulary lacks is beside the point
         config = config.updated({"labels": {}})
     try:
-        return checked_schedule(corpus, config, progress=progress)
+        return Schedule(corpus, config, progress=progress)
     except NothingToBatch as error:
         assert error.schedule is not None
         return error.schedule
@@ -92,9 +91,9 @@ def rows_by_loss(plan: Plan) -> Ints:
 
 def cropped_ends(schedule: Schedule, cut: Cut) -> tuple[bool, bool]:
     """Whether the clip's sound goes on before the cut, and after it."""
-    first = int(schedule.trim_starts[cut])
+    first = int(schedule.trim_starts[cut.clip])
     slack = 0 if cut.speed == 1 else np.ceil(cut.speed)  # samples lost to rounding
-    return cut.start > first + slack, cut.stop < first + int(schedule.samples[cut]) - slack
+    return cut.start > first + slack, cut.stop < first + int(schedule.samples[cut.clip]) - slack
 
 
 def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None = None) -> Treatment:
@@ -102,7 +101,7 @@ def treatment_of(schedule: Schedule, index: int, units: Units, row: Cut | None =
     rate, length = schedule.ruler.rate, float(schedule.seconds[index])
     if dropped := _DROPPED.get(Fate(schedule.fates[index])):
         return Treatment(": ".join(dropped), (Region(dropped[0], 0, length),))
-    cuts = schedule.cuts(0, [index]).listed() if row is None else [row]
+    cuts = schedule.cuts(0, [index]).to_list() if row is None else [row]
     first = int(schedule.trim_starts[index])
     last, total = first + int(schedule.samples[index]), int(schedule.ruler.samples(length))
     before, after = cropped_ends(schedule, cuts[0])[0], cropped_ends(schedule, cuts[-1])[1]

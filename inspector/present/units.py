@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ..corpus import Corpus
+from ..collate.clips import Source, clips_of
 from ..wording import content_noun
 
 
@@ -15,8 +15,10 @@ class Units:
     """What the corpus holds: "audio" or "signal"."""
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Self:
-        return cls("steps" if corpus.in_steps else "s", content_noun(corpus.is_series))
+    def of(cls, source: Source) -> Self:
+        clips = clips_of(source)
+        noun = content_noun(clips.is_series or clips.in_steps)
+        return cls("steps" if clips.in_steps else "s", noun)
 
     @property
     def in_steps(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..collate import CollateConfig, CollateError
 from ..collate.config import check_config
-from ..collate.errors import warn
+from ..collate.notices import Notice
 from ..corpus import open_corpus
 
 _EVERY_WINDOW = 10**9  # the largest `batching.batch_size`
@@ -32,7 +32,7 @@ def preprocess(
         CorpusError: The file can't be read.
         CollateError: The path holds several clips, or the clip is too long for a fixed shape.
     """
-    from .loader import make_dataloader
+    from ..collate import make_dataloader
 
     check_config(config)
     data: Any = [clip]
@@ -44,10 +44,11 @@ def preprocess(
                 "make_dataloader(open_corpus(path), config, train=False)."
             )
         if config.audio.sample_rate is None and processor is None and not data.is_series:
-            warn(
+            Notice(
+                "own_rate",
                 f"The config has no audio.sample_rate, so the file stays at its own "
-                f"{data.clips['sample_rate'][0]:g} Hz. Set that key to the rate of the training."
-            )
+                f"{data.clips['sample_rate'][0]:g} Hz. Set that key to the rate of the training.",
+            ).warn()
     settings = config.updated(_for_one_clip(config))
     (batch,) = make_dataloader(
         data, settings, train=False, rank=0, world_size=1, processor=processor

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..collate import CollateConfig, CollateError
+from ..collate.clips.sources import is_stream
 from ..collate.config import check_config
 
 _FLOAT32_STEP = 1.2e-7  # a spread below this share of the mean is only rounding
@@ -38,17 +39,14 @@ def fit_normalization(
     Raises:
         CollateError: The data has NaNs or no samples, or the config doesn't fit it.
     """
-    from torch.utils.data import IterableDataset
-
-    from .loader import make_dataloader
+    from ..collate import make_dataloader
 
     check_config(config)
     bare: dict[str, Any] = {"augment": {}, "padding": {}, "output": {}}
     bare |= {"batching": {"batch_size": 1, "seed": config.batching.seed}}
     bare |= {"features.mean": [], "features.std": []}
     loader = make_dataloader(data, config.updated(bare), rank=0, world_size=1, **loader_options)
-    counted = hasattr(data, "__len__") and not isinstance(data, IterableDataset)
-    total = len(loader) if counted else 0
+    total = 0 if is_stream(data) else len(loader)
     count, mean, squares = 0, np.zeros(1), np.zeros(1)
     for done, batch in enumerate(loader, 1):
         values = batch["inputs"][0, : batch["lengths"][0]].numpy().astype(np.float64)

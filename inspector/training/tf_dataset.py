@@ -12,20 +12,21 @@ from ..collate import CollateConfig, CollateError
 from ..collate.arrays import Ints
 from ..collate.batch import BatchBuilder
 from ..collate.batching.sampler import CutSampler
+from ..collate.batching.schedule import Schedule
+from ..collate.clips import Source, clips_of
 from ..collate.cuts import Cut
 from ..collate.labels import label_kind
-from ..corpus import Corpus
-from .dataset import ClipDataset, loadable_schedule
+from ..collate.loading.reading import CutReader
 from .tf_exit import awaited
 from .tf_shapes import Shape, batch_shapes, time_axis
 
 _PREFETCH = 2  # batches. Fixed, since autotuning lets buffers grow to a share of all memory.
-_MOST_THREADS = 8  # a judgement: each holds a batch, and they share one interpreter lock
+_MOST_THREADS = 8  # each holds a batch, and they share one interpreter lock
 _SIGNALS = ("inputs", "target")
 
 
 def make_tf_dataset(
-    corpus: Corpus,
+    corpus: Source,
     config: CollateConfig,
     *,
     train: bool = True,
@@ -48,6 +49,7 @@ def make_tf_dataset(
     [8]
 
     Args:
+        corpus: A corpus, or any other source of `make_dataloader` but a stream.
         train: False gives the same pass every time, with random crops centred.
         rank, world_size: Which share of each epoch this process takes.
         epoch: The epoch of the first pass.
@@ -65,10 +67,12 @@ def make_tf_dataset(
     """
     if threads is not None and threads < 1:
         raise CollateError(f"threads is {threads}; give 1 or more.")
-    schedule = loadable_schedule(corpus, config, train)
+    clips = clips_of(corpus, config)
+    clips.check_loadable()
+    schedule = Schedule(clips, config, train=train)
     equal = not train or (y is not None if equal_steps is None else equal_steps)
     sampler = CutSampler(schedule, rank, world_size, equal_steps=equal, first_epoch=epoch)
-    build, clips = BatchBuilder(config, train=train), ClipDataset(corpus, config)
+    build, reader = BatchBuilder(config, train=train), CutReader(clips, config)
     passes, lock = count(epoch), threading.Lock()
     planned = lru_cache(2)(sampler.planned)  # threads straddle the end of an epoch
 
@@ -77,12 +81,13 @@ def make_tf_dataset(
             return np.array(list(sampler.places(next(passes))), np.int64)
 
     def arrays(cuts: list[Cut]) -> dict[str, np.ndarray]:
-        batch = build([clips[cut] for cut in cuts])
+        batch = build([reader[cut] for cut in cuts])
         return {key: _as_array(values) for key, values in batch.items()}
 
     first = planned(epoch)
-    probe = arrays(schedule.batch(first, int(first.padded.argmin()))[:1])
-    shapes = batch_shapes(probe, schedule)
+    shortest = schedule.batch(first, int(first.padded.argmin()))[:1]
+    probe = arrays(shortest)
+    shapes = batch_shapes(probe, schedule, ("inputs", *reader[shortest[0]].aligned))
     if y is not None:
         _check_y(y, shapes, config)
 

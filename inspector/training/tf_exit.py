@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-_PAUSE = 0.2  # seconds: a judgement, long beside a time slice and short beside an exit
+_PAUSE = 0.2  # seconds: long beside a time slice and short beside an exit
 _MOST_PAUSES = 150  # in case a daemon thread never rests
 _IDLE = 0.005  # CPU seconds in a pause; a later stage that is busy will ask for more batches
 

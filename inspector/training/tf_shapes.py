@@ -17,8 +17,10 @@ def time_axis(ndim: int, config: CollateConfig) -> int:
     return 1 + (has_features and output.layout == "time_last") + (output.channel_axis == "first")
 
 
-def batch_shapes(probe: dict[str, np.ndarray], schedule: Schedule) -> dict[str, Shape]:
-    """The shape of each entry of a batch, given any one batch as `probe`."""
+def batch_shapes(
+    probe: dict[str, np.ndarray], schedule: Schedule, signals: tuple[str, ...]
+) -> dict[str, Shape]:
+    """The shape of each entry of a batch, given any one batch and the keys of its signals."""
     config, rows, ruler = schedule.config, schedule.rows, schedule.ruler
     is_even = rows.padded.min() == rows.padded.max() and not schedule.varies and not ruler.packed
     time = int(rows.padded[0]) if is_even or config.padding.to == "max_length" else None
@@ -29,7 +31,7 @@ def batch_shapes(probe: dict[str, np.ndarray], schedule: Schedule) -> dict[str, 
     shapes: dict[str, Shape] = {}
     for key, values in probe.items():
         shape = shapes[key] = [clips, *values.shape[1:]] if values.ndim else []
-        if key in ("inputs", "target"):
+        if key in signals:
             shape[0], shape[time_axis(values.ndim, config)] = height, time
         elif key in ("mask", "segments"):
             shape[:] = height, time
@@ -37,6 +39,8 @@ def batch_shapes(probe: dict[str, np.ndarray], schedule: Schedule) -> dict[str, 
             shape[:2] = height, time and time * ruler.hop
         elif key == "cu_seqlens":
             shape[0] = clips and clips + 1
-        elif key == "labels" and not label_kind(config.labels.kind).is_class:
+        elif key == "labels" and config.labels.per_frame:
+            shape[:2] = height, None
+        elif key == "labels" and values.ndim > 1 and not label_kind(config.labels.kind).is_class:
             shape[1] = config.labels.width
     return shapes

@@ -14,10 +14,10 @@ from typing import Any, Literal, get_args
 import torch
 import transformers
 
-from ..collate import CollateConfig, CollateError
+from ..collate import CollateConfig, CollateError, make_dataloader
+from ..collate.clips.sources import is_stream
 from ..collate.config import check_config
 from ..collate.processor import IGNORED_LABEL
-from .loader import make_dataloader
 
 Reduction = Literal["tokens", "clips", "sum"]
 _NEEDED = ("_init_training_state", "_run_epoch", "get_resumed_dataloader")
@@ -204,7 +204,7 @@ class Trainer(transformers.Trainer):
         return _Batches(self._loader(data, config, train=False, rank=0, world_size=1))
 
     def _loader(self, data: Any, config: CollateConfig, *, train: bool, **place: Any) -> Any:
-        if not hasattr(data, "__len__") or isinstance(data, torch.utils.data.IterableDataset):
+        if data is None or is_stream(data):
             raise CollateError(
                 f"{'train' if train else 'eval'}_dataset must be a corpus or a map-style Dataset, "
                 "whose epochs can be counted. For a stream, use make_dataloader in your own loop."

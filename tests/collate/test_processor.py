@@ -127,7 +127,7 @@ def test_what_does_not_reach_the_model_is_named(items, sections, message):
 @pytest.mark.parametrize("too_long", ["keep_start", "windows"])
 def test_a_transcript_that_a_cut_makes_false_is_named(too_long):
     settings = config(length={"max_seconds": 0.3, "too_long": too_long})
-    with pytest.warns(CollateWarning, match="not its transcript"):
+    with pytest.warns(CollateWarning, match="whole transcript"):
         list(make_dataloader(clips("HELLO"), settings, processor=processor(WAV2VEC2)))
 
 

@@ -6,7 +6,8 @@ from support.making import config, long_tailed, noise
 from torch.utils.data import DataLoader
 
 from inspector import BatchSampler, CollateError, Collator, measure_lengths
-from inspector.plan import as_corpus, plan_epoch, recommend
+from inspector.collate.clips import clips_of
+from inspector.plan import plan_epoch, recommend
 
 
 class Spoken(torch.utils.data.Dataset):
@@ -24,7 +25,7 @@ class Spoken(torch.utils.data.Dataset):
 
 @pytest.mark.parametrize("form", [list, tuple, np.array, torch.tensor, pl.Series])
 def test_lengths_come_in_any_flat_form(form):
-    assert as_corpus(form([1.5, 2.0, 0.25])).seconds.tolist() == [1.5, 2, 0.25]
+    assert clips_of(form([1.5, 2.0, 0.25])).seconds.tolist() == [1.5, 2, 0.25]
 
 
 def test_a_dataset_is_read_once_and_its_recommendation_is_what_a_loader_gives():
@@ -56,14 +57,9 @@ def test_a_preset_settles_the_mixed_rates_of_a_dataset():
 
 
 def test_signals_with_no_rate_are_counted_in_steps():
-    corpus = as_corpus([noise(30), noise(50)])
-    assert corpus.is_series
+    corpus = clips_of([noise(30), noise(50)])
+    assert corpus.in_steps
     assert plan_epoch(corpus, config()).figures.peak_shape[:2] == (2, 50)
-
-
-def test_the_released_keyword_still_works():
-    corpus = as_corpus(long_tailed(100))
-    assert recommend(corpus=corpus) == recommend(source=corpus)
 
 
 @pytest.mark.parametrize(
@@ -74,10 +70,10 @@ def test_the_released_keyword_still_works():
         ([], "empty"),
         ([1.0, -2], "Clip 1"),
         ([1.0, None], "Clip 1"),
-        ([1.0, "long"], "number of seconds"),
+        ([1.0, "long"], "one length in seconds"),
         ([{"colour": "red"}], "Item 0"),
     ],
 )
 def test_anything_else_is_refused(source, words):
     with pytest.raises(CollateError, match=words):
-        as_corpus(source)
+        clips_of(source)

@@ -184,7 +184,7 @@ def test_one_hot_words_count_towards_a_previews_size(sample_data, monkeypatch):
     labels = {"kind": "words", "vocabulary": [f"w{n}" for n in range(20_000)], "unknown": "w0"}
     config = config_with({"labels": labels | {"one_hot": True}, "length.max_seconds": 0.1})
     monkeypatch.setattr(batch, "MOST_VALUES", 2_000_000)
-    view = batch.batch_view(corpus, plan_epoch(corpus, config), 0, quiet)
+    view = batch.batch_view(plan_epoch(corpus, config), 0, quiet)
     assert np.prod(json.loads(view.tensors["labels"][0])) <= 2_000_000
     assert "cut down" in view.note
 
@@ -201,7 +201,7 @@ def test_each_channels_first_mfcc_is_left_out_of_the_picture(tmp_path):
     soundfile.write(tmp_path / "two.wav", np.zeros((8000, 2)), 8000)
     corpus = open_corpus(tmp_path)
     plan = plan_epoch(corpus, config_with({"features.kind": "mfcc", "audio.channels": "keep"}))
-    image = batch.batch_view(corpus, plan, 0, quiet).image(0, 0, 1, 700)
+    image = batch.batch_view(plan, 0, quiet).image(0, 0, 1, 700)
     assert len(image) == 24
     np.testing.assert_allclose(image, 0, atol=1e-3)  # silence has only a first coefficient
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.making import config, ramps
+from support.peers import require
 from torch.utils.data import IterableDataset, Subset
 
 from inspector import CollateError, make_dataloader, open_corpus
@@ -57,10 +58,16 @@ def test_a_subset_of_a_corpus_keeps_its_checks(sample_data):
 
 
 def test_a_stream_is_not_split_twice():
-    stream = Stream(ITEMS)
-    stream._distributed = object()  # as split_dataset_by_node leaves it
+    datasets = require("datasets")
+    from datasets.distributed import split_dataset_by_node
+
+    rows = [{"id": f"c{n}", "audio": [0.1] * 40, "sample_rate": 8000} for n in range(8)]
+    stream = datasets.Dataset.from_list(rows).to_iterable_dataset(num_shards=2)
+    shares = [split_dataset_by_node(stream, rank, 2) for rank in range(2)]
+    ids = [id_ for share in shares for b in make_dataloader(share, config()) for id_ in b["ids"]]
+    assert sorted(ids) == [row["id"] for row in rows]
     with pytest.raises(CollateError, match="split this stream already"):
-        make_dataloader(stream, config(), rank=0, world_size=2)
+        make_dataloader(shares[0], config(), rank=0, world_size=2)
 
 
 def test_a_transforms_result_is_checked():
@@ -85,16 +92,6 @@ def test_changing_a_whole_clips_frame_labels_under_a_crop_is_named():
     with pytest.warns(CollateWarning, match="don't line up"):
         list(make_dataloader(items, settings, transform=silence_the_start))
     assert all(item["label"].all() for item in items)
-
-
-def test_a_state_from_other_clips_of_the_same_number_is_named():
-    loader = make_dataloader(ITEMS, config(batching={"batch_size": 2}))
-    next(iter(loader))
-    other = make_dataloader(ramps([0.4] * 4), config(batching={"batch_size": 2}))
-    with pytest.warns(CollateWarning, match="other clips"):
-        other.load_state_dict(loader.state_dict())
-    with pytest.raises(CollateError, match="state_dict"):
-        other.load_state_dict({})
 
 
 def test_a_toolkits_export_says_that_it_has_no_resplit(sample_data):

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from ..clips import Column
 
 
 def digest(text: str) -> int:
@@ -20,9 +21,8 @@ def digest(text: str) -> int:
 class Draws:
     """Clips with no ids go by their index. A clip that stands twice draws anew each time."""
 
-    def __init__(self, ids: Collection[object] | None, count: int, seed: int) -> None:
-        self._ids = range(count) if ids is None else ids
-        self._seed = seed
+    def __init__(self, ids: Column, seed: int) -> None:
+        self._ids, self._seed = ids, seed
 
     @cached_property
     def repeats(self) -> Ints:

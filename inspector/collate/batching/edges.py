@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Ints
 
-MAX_CANDIDATES = 8192  # a judgement: it bounds the search, and is far finer than any buckets
+MAX_CANDIDATES = 8192  # it bounds the search, and is far finer than any buckets
 
 
 def best_edges(lengths: Ints, buckets: int) -> Ints:

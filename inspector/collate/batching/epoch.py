@@ -32,6 +32,8 @@ class Epoch:
     packed: bool = False
     windows: Ints | None = None
     """Where a clip gives several cuts, each cut's place among all the cuts in the clips' order."""
+    repeated: int = 0
+    """Cuts that come a second time, so that every rank and part has one."""
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -6,7 +6,6 @@ Every step has exactly as many parts as the config says, so a loop can count the
 import numpy as np
 
 from ..arrays import Ints
-from ..errors import warn
 from .partition import CELLS_AT_ONCE, Caps
 
 # Up to this many rows the cheapest cuts are exact. A larger step is cut at this many evenly spaced
@@ -41,12 +40,6 @@ def top_up(rows: Ints, sizes: Ints, parts: int) -> tuple[Ints, Ints]:
             repeated += 1
         steps[step] = np.append(steps[step], row)
         sizes[step] += 1
-    if repeated:
-        warn(
-            f"{len(rows):,} clips don't give every step one for each of its {parts} parts, so "
-            f"{repeated} will repeat each epoch. Lower batching.parts, or raise "
-            "batching.batch_size."
-        )
     return np.concatenate(steps), sizes
 
 

@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any, Self
 
 from ..config import CollateConfig
-from ..errors import CollateError, warn
+from ..errors import CollateError
 from .draws import digest
 
 
@@ -70,13 +69,13 @@ class Passes:
         >>> from inspector import BatchSampler
         >>> sampler = BatchSampler([1.0] * 100, CollateConfig())
         >>> sampler.state_dict()
-        {'epoch': 0, 'consumed': 0, 'setup': ...}
+        {'epoch': 0, 'consumed': 0}
         """
         epoch, consumed = self.delivered or self._drawn
-        return {"epoch": epoch, "consumed": consumed, "setup": self._setup}
+        return {"epoch": epoch, "consumed": consumed, **self._order_at(epoch, consumed)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Carry on from a `state_dict`. It warns if the batches can't be those of the saved run.
+        """Carry on from a `state_dict`. Raises `CollateError` if the batches have another order.
 
         >>> from inspector import BatchSampler
         >>> sampler = BatchSampler([1.0] * 100, CollateConfig())
@@ -87,12 +86,12 @@ class Passes:
         """
         if not {"epoch", "consumed"} <= state.keys():
             raise CollateError("This state has no epoch or position. Give one from state_dict().")
-        if state["consumed"] and state.get("setup", self._setup) != self._setup:
-            warn(
-                "This state was saved under another config, other clips or another world size, so "
-                f"the rest of epoch {state['epoch']} may repeat some clips and miss others. Use "
-                "the same ones, or begin an epoch with set_epoch."
-            )
+        if "setup" in state:
+            is_same = state["setup"] == self._format_1_setup()
+        else:
+            is_same = "order" not in state or self._adopt_order(state)
+        if state["consumed"] and not is_same:
+            raise other_order(state["epoch"])
         self.resume(state["epoch"], state["consumed"])
 
     def __iter__(self) -> Iterator[list[Any]]:
@@ -121,22 +120,36 @@ class Passes:
         self.close_pass()
         return self._epoch, self._consumed
 
-    @cached_property
-    def _setup(self) -> int:
-        """A number that changes with what decides the order of batches."""
+    def _order_at(self, epoch: int, consumed: int) -> dict[str, int]:
+        """What ties a saved position to the order of its batches."""
+        raise NotImplementedError
+
+    def _adopt_order(self, state: Mapping[str, Any]) -> bool:
+        """Whether a state's order is this sampler's. If so, take what helps to resume from it."""
+        raise NotImplementedError
+
+    def _format_1_setup(self, lengths: object = None) -> int:
+        """What states saved with configs of format 1 hold in place of `order`."""
         ordering = {"audio", "augment", "length", "padding", "batching"}
         settings = self._config.model_dump_json(include=ordering, exclude_defaults=True)
-        return digest(f"{settings} {self._fingerprint()} {self.world_size}") >> 33
-
-    def _fingerprint(self) -> object:
-        """What else decides the batches, such as the clips' lengths."""
-        return None
+        return digest(f"{settings} {lengths} {self.world_size}") >> 33
 
     def _check_position(self, epoch: int, consumed: int) -> None:
         """Raise `CollateError` if the epoch is known to have fewer batches."""
 
     def _batches(self, epoch: int, consumed: int) -> Iterator[list[Any]]:
         raise NotImplementedError
+
+
+def other_order(
+    epoch: int, cause: str = "another config, other clips or another world size"
+) -> CollateError:
+    return CollateError(
+        f"This state was saved under {cause}, so its batches came in another order, and the rest "
+        f"of epoch {epoch} would repeat some clips and miss others. Use the same as then, or start "
+        f"that epoch afresh: in place of loading the state, call set_epoch({epoch}) on the "
+        "loader's batch_sampler."
+    )
 
 
 def _place(rank: int | None, world_size: int | None) -> tuple[int, int]:

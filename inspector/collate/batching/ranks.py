@@ -5,14 +5,13 @@ import heapq
 import numpy as np
 
 from ..arrays import Ints
-from ..errors import warn
 
 
 def even_out(clips: Ints, sizes: Ints, padded: Ints, world_size: int) -> tuple[Ints, Ints]:
     """Make the number of batches a multiple of `world_size` by halving the largest.
 
     `padded` is indexed by clip. Only when every batch is down to one clip are clips repeated: the
-    fewest that will do, and the shortest, with a warning.
+    fewest that will do, and the shortest.
     """
     missing = -len(sizes) % world_size
     if not missing:
@@ -37,10 +36,6 @@ def even_out(clips: Ints, sizes: Ints, padded: Ints, world_size: int) -> tuple[I
     sizes = np.diff(np.sort(np.concatenate([starts, cuts, [len(clips)]]))).astype(np.int64)
 
     if repeats := missing - len(cuts):
-        warn(
-            f"{len(clips)} clips in batches of one can't be shared evenly by {world_size} ranks, "
-            f"so {repeats} will repeat each epoch. Use fewer ranks or larger batches."
-        )
         shortest = clips[np.argsort(padded[clips], kind="stable")]
         clips = np.concatenate([clips, np.resize(shortest, repeats)])
         sizes = np.concatenate([sizes, np.ones(repeats, dtype=np.int64)])

@@ -1,84 +1,52 @@
-"""Lengths + config -> the cuts and batches of any epoch. The loaders and the plan all run this."""
+"""Clips + config -> the cuts and batches of any epoch. The loaders and the plan all run this."""
 
-from collections.abc import Callable, Collection
-from functools import cached_property
-from itertools import islice
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Floats, Ints
+from ..clips import Source, clips_of
+from ..clips.labels import check_labels, label_lengths
+from ..clips.table import Progress, distinct_values
 from ..config import CollateConfig
 from ..cuts import Cut, Cuts, StepTotals, place, window_count
 from ..errors import CollateError
-from ..ruler import Ruler
 from .draws import Draws
 from .epoch import Epoch
 from .partition import Caps
 from .parts import cheapest_parts, regroup_small_steps, top_up
 from .ranks import even_out, step_order
-from .selection import DROPPED_BY, Fate, fates, in_effect, listed, too_long_to_evaluate
+from .selection import DROPPED_BY, Fate, Selection
 from .strategies import STRATEGIES, Grouping, Rows, fixed_shapes
 
-MAX_WORLD_SIZE = 1 << 16  # a judgement, above any cluster, to catch a mistaken argument
+MAX_WORLD_SIZE = 1 << 16  # above any cluster, to catch a mistaken argument
 MAX_WINDOWS = 50_000_000  # in an epoch: 14,000 hours in windows of a second
 
 
-class Schedule:
-    """Decides which clips are kept, and cuts and batches them as a function of seed and epoch.
-
-    Args:
-        seconds: Each clip's stored length.
-        rate: The rate of the batches, or None if nothing says.
-        label_lengths: Each clip's tokens plus adjacent repeats, for `ctc.drop`.
-        excluded: A mask of the excluded clips, if it is more than the ids that the config lists.
-        sound: Where each clip's sound starts and stops, in samples, for `audio.trim_db`.
-        count_tokens: Gives each clip's tokens, for the totals that parts carry.
+class Schedule(Selection):
+    """Cuts and batches the kept clips of any source, as a function of the seed and the epoch.
 
     Raises:
-        CollateError: Nothing is kept, or a clip alone exceeds the budget.
+        CollateError: Anything in the config that would make a loader fail, at once or midway.
     """
 
     def __init__(
         self,
-        seconds: ArrayLike,
+        source: Source,
         config: CollateConfig,
         *,
-        rate: float | None,
-        ids: Collection[object] | None = None,
-        label_lengths: ArrayLike | None = None,
         train: bool = True,
-        excluded: Bools | None = None,
-        sound: tuple[Ints, Ints] | None = None,
-        count_tokens: Callable[[], Ints] | None = None,
+        progress: Progress | None = None,
     ) -> None:
-        self.config = config = in_effect(config, train)
-        self.train = train
-        self.seconds = _checked(seconds)
-        _check_extras(len(self.seconds), config, ids, label_lengths)
-        self._ids, self._count_tokens = ids, count_tokens
-        self._draws = Draws(ids, len(self.seconds), config.batching.seed)
-        self.ruler = ruler = Ruler(config, rate)
-        if self.seconds.max() * ruler.rate > 2**62:
-            raise CollateError(
-                f"A length of {self.seconds.max():g} s is too large. Give lengths in seconds."
-            )
-        self.samples = ruler.samples(self.seconds)
-        """Each clip's length after trimming, and before any change of speed or crop."""
-        self.trim_starts = np.broadcast_to(np.int64(0), self.samples.shape)
-        if sound is not None:
-            self.trim_starts, self.samples = ruler.trimmed(self.samples, sound)
-        if excluded is None and ids is not None:
-            excluded = listed(ids, config)
-        self._label_lengths = None if label_lengths is None else np.asarray(label_lengths)
-        self.fates = fates(self.samples, ruler, excluded, label_lengths)
-        self.kept = np.flatnonzero(self.fates <= Fate.CROPPED)
+        super().__init__(clips_of(source, config), config, train=train, progress=progress)
+        config, ruler = self.config, self.ruler
+        self._draws = Draws(self.clips.ids, config.batching.seed)
         self._check_kept()
-
         self.caps = Caps.of(ruler)
         self._all_kept = len(self.kept) == len(self.samples)  # which saves copies of large arrays
         clips = self.kept
-        lengths = ruler.cropped(self.samples if self._all_kept else self.samples[clips])
+        lengths = self.lengths if self._all_kept else self.lengths[clips]
         if config.length.has_windows:
             owners, _, lengths = place(self.samples[self.kept], ruler, None)
             clips = clips[owners]
@@ -88,11 +56,20 @@ class Schedule:
             ruler.edges = self.rows.edges
             self.rows = self._rows(lengths)
         self._check_budget(clips)
+        self._check_shapes()
+        check_labels(self.clips, self.fates <= Fate.CROPPED, config.labels)
 
     @property
     def varies(self) -> bool:
         """Whether the rows' lengths differ from epoch to epoch."""
         return self.train and (self.config.length.has_windows or bool(self.config.augment.speeds))
+
+    @property
+    def has_equal_epochs(self) -> bool:
+        """Whether every epoch is sure to have as many steps, without planning them."""
+        batching = self.config.batching
+        counts_clips = batching.batch_seconds is None and batching.strategy != "pools"
+        return not self.train or (counts_clips and not self.varies)
 
     def longest_seconds(self) -> float:
         """A bound on the length of any cut in any epoch."""
@@ -100,28 +77,21 @@ class Schedule:
         longest = np.rint(self.samples[self.kept].max(keepdims=True) / slowest).astype(np.int64)
         return float(self.ruler.cropped(longest)[0] / self.ruler.rate)
 
-    def name(self, clip: int) -> str:
-        """How a message refers to a clip."""
-        if self._ids is None:
-            return f"clip {clip}"
-        id_ = next(islice(self._ids, clip, None))
-        return f"clip {id_ if isinstance(id_, int) else repr(str(id_))}"
+    def drawn(self, epoch: int) -> Ints:
+        """The clips that an epoch holds."""
+        return self.kept
 
     def cuts(self, epoch: int = 0, clips: ArrayLike | None = None) -> Cuts:
-        """An epoch's cuts in the order of the clips: all that are kept, or some of those."""
-        chosen = self.kept if clips is None else np.asarray(clips, np.int64)
-        speeds = self._speeds(chosen, epoch)
-        samples = np.rint(self.samples[chosen] / speeds).astype(np.int64)
-        draws, length = None, self.config.length
+        """An epoch's cuts in the order of the clips: all that it holds, or those of some clips."""
+        chosen = self.drawn(epoch) if clips is None else np.asarray(clips, np.int64)
+        speeds, draws, length = self._speeds(chosen, epoch), None, self.config.length
         if self.train and length.has_windows:
             draws = self._draws.uniform(chosen, epoch, "phase")
         elif self.train and length.too_long == "random_crop":
+            samples = np.rint(self.samples[chosen] / speeds).astype(np.int64)
             draws, is_long = np.zeros(len(chosen)), samples > self.ruler.cropped(samples)
             draws[is_long] = self._draws.for_crops(chosen[is_long], epoch)
-        owners, starts, lengths = place(samples, self.ruler, draws)
-        chosen, speeds = chosen[owners], speeds[owners]
-        starts = self.trim_starts[chosen] + (starts * speeds).astype(np.int64)
-        return Cuts(chosen, starts, lengths, speeds, self._draws.repeats[chosen])
+        return self.cut(chosen, speeds, draws, self._draws.repeats[chosen])
 
     def epoch(self, number: int, world_size: int = 1, *, salt: int | None = None) -> Epoch:
         """The batches of all ranks. With `train=False` every epoch is the same.
@@ -136,6 +106,7 @@ class Schedule:
         rows = self._rows(cuts.length) if cuts is not None and self.varies else self.rows
         in_order = not self.train and batching.strategy == "random"
         order, sizes = self._steps(rows, None if in_order else rng, world_size)
+        repeated = 0 if rows.full_batches else len(order) - len(rows.samples)
         if not in_order or world_size > 1:
             padded = self.ruler.padded_batches(rows.samples[order], sizes).astype(float)
             areas = padded if self.ruler.packed else padded * sizes
@@ -158,12 +129,13 @@ class Schedule:
             lengths,
             sizes,
             self.ruler.padded_batches(lengths, sizes),
-            lambda: (self.cuts(number) if cuts is None else cuts)[order],
+            partial(self._placed, cuts, number, order),
             number,
             world_size,
             parts,
             self.ruler.packed,
             order if self.config.length.has_windows else None,
+            repeated,
         )
 
     def batch(self, epoch: Epoch, number: int) -> list[Cut]:
@@ -176,15 +148,14 @@ class Schedule:
             totals = StepTotals(
                 len(step),
                 int(self.ruler.positions(epoch.lengths[step]).sum()),
-                int(self._tokens[epoch.clips[step]].sum()),
+                int(label_lengths(self.clips, self.config.labels)[epoch.clips[step]].clip(0).sum()),
             )
-        return epoch.cuts[epoch.span(number)].listed(
+        return epoch.cuts[epoch.span(number)].to_list(
             epoch.number, int(epoch.padded[number]), totals
         )
 
-    @cached_property
-    def _tokens(self) -> Ints:
-        return self._count_tokens() if self._count_tokens else np.zeros_like(self.samples)
+    def _placed(self, cuts: Cuts | None, epoch: int, order: Ints) -> Cuts:
+        return (self.cuts(epoch) if cuts is None else cuts)[order]
 
     def _rows(self, lengths: Ints) -> Rows:
         full = self.config.batching.drop_last and self.train
@@ -197,9 +168,8 @@ class Schedule:
             return np.ones(len(clips))
         speeds = choices[(self._draws.uniform(clips, epoch, "speed") * len(choices)).astype(int)]
         samples = np.rint(self.samples[clips] / speeds).astype(np.int64)
-        needed = None if self._label_lengths is None else self._label_lengths[clips]
         padded = ruler.padded(ruler.cropped(samples))
-        fits = fates(samples, ruler, None, needed) <= Fate.CROPPED
+        fits = self._fates(samples, clips) <= Fate.CROPPED
         fits &= self.caps.fitting(padded) > 0
         if self.config.padding.to == "bucket" and ruler.max_samples is None:
             fits &= samples <= ruler.edges[-1]  # or it would add a shape of its own
@@ -229,18 +199,15 @@ class Schedule:
         return top_up(order, sizes, batching.parts)
 
     def _check_kept(self) -> None:
-        length = self.config.length
-        if not self.train and length.evaluation == "whole":
-            for clip in np.flatnonzero(self.fates == Fate.TOO_LONG)[:1].tolist():
-                raise too_long_to_evaluate(self.name(clip), self.seconds[clip], self.config)
         if not self.kept.size:
             keys = ", ".join(DROPPED_BY[Fate(fate)] for fate in np.unique(self.fates))
             raise NothingToBatch(
                 f"The config drops all {len(self.seconds):,} clips, which last from "
-                f"{self.seconds.min():g} to {self.ruler.words(self.seconds.max())}. Loosen {keys}.",
+                f"{self.seconds.min():g} to {self.ruler.format_length(self.seconds.max())}. "
+                f"Loosen {keys}.",
                 self,
             )
-        if length.has_windows:
+        if self.config.length.has_windows:
             count = window_count(self.samples[self.kept], self.ruler).sum(dtype=float)
             if count > MAX_WINDOWS:
                 raise CollateError(
@@ -249,7 +216,7 @@ class Schedule:
                 )
 
     def _check_budget(self, clips: Ints) -> None:
-        padded, config, words = self.rows.padded, self.config, self.ruler.words
+        padded, config, shown = self.rows.padded, self.config, self.ruler.format_length
         if not (count := int((self.caps.fitting(padded) == 0).sum())):
             return
         longest = float(self.ruler.seconds(self.caps.cost(padded.max())))
@@ -259,11 +226,30 @@ class Schedule:
         if not self.train and config.length.evaluation == "whole" and not config.length.has_windows:
             remedy = 'set length.evaluation to "same", under which length.max_seconds applies'
         raise CollateError(
-            f"{some} batching.batch_seconds ({words(config.batching.batch_seconds or 0)}): "
-            f"{self.name(int(clips[padded.argmax()]))} takes {words(longest)} once padded"
+            f"{some} batching.batch_seconds ({shown(config.batching.batch_seconds or 0)}): "
+            f"{self.clips.name(clips[padded.argmax()])} takes {shown(longest)} once padded"
             f"{counted}. "
             f"Raise batch_seconds to {np.ceil(longest * 100) / 100:g} or more, or {remedy}."
         )
+
+    def _check_shapes(self) -> None:
+        clips, config = self.clips, self.config
+        kept = slice(None) if self._all_kept else self.kept
+        channels = clips.kept_channels(config)
+        if channels and len(counts := distinct_values(clips.channels[kept])) > 1:
+            raise CollateError(
+                f"The clips have {' or '.join(map(str, counts))} channels, which can't share a "
+                'batch. Set audio.channels to "mono" or "first".',
+            )
+        if config.features.mean:
+            self.ruler.features.silence(self.ruler.rate, channels or 1)  # raises for another width
+        may_differ = config.items.aligned != () and not clips.is_transformed
+        if may_differ and len(distinct_values(clips.has_target[kept])) > 1:
+            unpaired = self.kept[~clips.has_target[kept]]
+            raise CollateError(
+                f"{len(unpaired):,} clips, such as {clips.ids[unpaired[0]]!r}, have no paired "
+                "target. Exclude them, or set items.aligned to [] to load no targets.",
+            )
 
 
 class NothingToBatch(CollateError):
@@ -280,46 +266,3 @@ def _reordered(order: Ints, sizes: Ints, batches: Ints) -> Grouping:
     places = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     places += np.arange(len(places), dtype=np.min_scalar_type(-len(places)))
     return order[places], sizes
-
-
-def _checked(seconds: ArrayLike) -> Floats:
-    try:
-        values = np.asarray(seconds, dtype=np.float64)
-    except (TypeError, ValueError):
-        values = np.empty((0, 0))
-    if values.ndim != 1:
-        raise CollateError(
-            "Give one length in seconds per clip, such as measure_lengths(dataset, config) returns."
-        )
-    if not values.size:
-        raise CollateError("There are no clips to batch: the list of lengths is empty.")
-    if (bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))).size:
-        raise CollateError(
-            f"Clip {bad[0]} has the length {values[bad[0]]}. Lengths are seconds, from 0 up."
-        )
-    return values.copy() if values.flags.writeable else values
-
-
-def _check_extras(
-    count: int,
-    config: CollateConfig,
-    ids: Collection[object] | None,
-    label_lengths: ArrayLike | None,
-) -> None:
-    if config.exclude and ids is None:
-        raise CollateError(
-            "The config excludes clips by id, and no ids were given. "
-            "Pass ids=[...] to BatchSampler, or give each item an `id`."
-        )
-    if config.ctc.drop and label_lengths is None:
-        raise CollateError(
-            "ctc.drop needs each clip's tokens, and none were given. Set labels.kind to "
-            '"characters" or "words", or pass label_lengths=[...] to BatchSampler.'
-        )
-    given = {
-        "ids": count if ids is None else len(ids),
-        "label_lengths": count if label_lengths is None else np.size(label_lengths),
-    }
-    for name, size in given.items():
-        if size != count:
-            raise CollateError(f"There are {count:,} lengths and {size:,} {name}. Give one a clip.")

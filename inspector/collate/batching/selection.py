@@ -1,15 +1,18 @@
 """What a config does to each clip: keeps it, crops it or drops it."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ..arrays import Bools, Ints
-from ..config import CollateConfig
+from ..arrays import Bools, Floats, Ints
+from ..clips import Clips
+from ..clips.labels import ctc_lengths
+from ..clips.table import Progress
+from ..config import CollateConfig, check_config
 from ..config.signal import Augment
+from ..cuts import Cuts, place
 from ..errors import CollateError
 from ..ruler import Ruler
 
@@ -55,36 +58,95 @@ def in_effect(config: CollateConfig, train: bool) -> CollateConfig:
     return config.model_copy(update=changes)
 
 
-def too_long_to_evaluate(name: str, seconds: float, config: CollateConfig) -> CollateError:
-    return CollateError(
-        f'length.evaluation is "whole", and {name} ({seconds:g} s) does not fit padding.to '
-        f'"max_length" ({config.length.max_seconds:g} s). Raise length.max_seconds, exclude such '
-        'clips, or set length.evaluation to "same" to treat them as training does.'
-    )
+class Selection:
+    """Which clips are kept, and how much of each. Only trimming reads audio, and tells `progress`.
 
+    Raises:
+        CollateError: The config can't be applied to these clips.
+    """
 
-def fates(
-    samples: Ints, ruler: Ruler, excluded: ArrayLike | None, label_lengths: ArrayLike | None
-) -> NDArray[np.uint8]:
-    """Each clip's `Fate`. `excluded` is a mask. A rule applies only if what it needs is given."""
-    config = ruler.config
-    fate = np.zeros(len(samples), dtype=np.uint8)
-    if ruler.max_samples is not None:
-        long = {"drop": Fate.TOO_LONG, "windows": Fate.WINDOWED}
-        fate[samples > ruler.max_samples] = long.get(config.length.too_long, Fate.CROPPED)
-    if ruler.min_samples and config.length.too_short == "drop":
-        fate[samples < ruler.min_samples] = Fate.TOO_SHORT
-    if config.ctc.drop and label_lengths is not None:
-        infinite = ruler.model_frames(ruler.cropped(samples)) < np.asarray(label_lengths)
-        fate[infinite & (fate <= Fate.CROPPED)] = Fate.CTC
-    if excluded is not None:
-        fate[np.asarray(excluded, bool)] = Fate.EXCLUDED
-    return fate
+    def __init__(
+        self,
+        clips: Clips,
+        config: CollateConfig,
+        *,
+        train: bool = True,
+        progress: Progress | None = None,
+    ) -> None:
+        check_config(config)
+        self.clips, self.train, self.seconds = clips, train, clips.seconds
+        self.config = config = in_effect(config, train)
+        excluded = clips.exclusions(config)[0] if config.exclude else slice(0)
+        self._ctc_lengths = self._needed_by_ctc() if config.ctc.drop else None
+        self.ruler = ruler = Ruler(config, clips.rate(config))
+        if self.seconds.max() * ruler.rate > 2**62:
+            raise CollateError(
+                f"A length of {self.seconds.max():g} s is too large. Give lengths in seconds."
+            )
+        self.samples = ruler.samples(self.seconds)
+        """Each clip's length after trimming, and before any change of speed or crop."""
+        self.trim_starts = np.broadcast_to(np.int64(0), self.samples.shape)
+        if (sound := clips.sound(config, progress)) is not None:
+            self.trim_starts, self.samples = ruler.trimmed(self.samples, sound)
+        self.fates = self._fates(self.samples, slice(None))
+        self.fates[excluded] = Fate.EXCLUDED
+        self.kept = np.flatnonzero(self.fates <= Fate.CROPPED)
+        self._check_evaluation()
 
+    @property
+    def lengths(self) -> Ints:
+        """Each clip's longest row at speed 1, if it is kept."""
+        return self.ruler.cropped(self.samples)
 
-def listed(ids: Iterable[object], config: CollateConfig) -> Bools | None:
-    """A mask of the ids that the config excludes; None if it excludes nothing."""
-    if not config.exclude:
-        return None
-    excluded = set(config.exclude)
-    return np.fromiter((str(id_) in excluded for id_ in ids), bool)
+    @property
+    def is_dropped_by_limit(self) -> Bools:
+        return (self.fates > Fate.CROPPED) & (self.fates <= Fate.CTC)
+
+    def lost_to_limits(self) -> Ints:
+        """The samples of each clip that the limits crop off or drop."""
+        lost = np.where(self.is_dropped_by_limit, self.samples, 0)
+        is_cropped = self.fates == Fate.CROPPED
+        lost[is_cropped] = self.samples[is_cropped] - self.lengths[is_cropped]
+        return lost
+
+    def cut(self, clips: Ints, speeds: Floats, draws: Floats | None, repeats: Ints) -> Cuts:
+        """The rows of some kept clips. Each argument has a value for each; see `place`."""
+        samples = np.rint(self.samples[clips] / speeds).astype(np.int64)
+        owners, starts, lengths = place(samples, self.ruler, draws)
+        clips, speeds = clips[owners], speeds[owners]
+        starts = self.trim_starts[clips] + (starts * speeds).astype(np.int64)
+        return Cuts(clips, starts, lengths, speeds, repeats[owners])
+
+    def _fates(self, samples: Ints, clips: Ints | slice) -> NDArray[np.uint8]:
+        """The fate that the limits give these clips, were they of so many samples."""
+        ruler, length = self.ruler, self.config.length
+        fate = np.zeros(len(samples), dtype=np.uint8)
+        if ruler.max_samples is not None:
+            long = {"drop": Fate.TOO_LONG, "windows": Fate.WINDOWED}
+            fate[samples > ruler.max_samples] = long.get(length.too_long, Fate.CROPPED)
+        if ruler.min_samples and length.too_short == "drop":
+            fate[samples < ruler.min_samples] = Fate.TOO_SHORT
+        if self._ctc_lengths is not None:
+            infinite = ruler.model_frames(ruler.cropped(samples)) < self._ctc_lengths[clips]
+            fate[infinite & (fate <= Fate.CROPPED)] = Fate.CTC
+        return fate
+
+    def _needed_by_ctc(self) -> Ints:
+        if (needed := ctc_lengths(self.clips, self.config.labels)) is None:
+            raise CollateError(
+                "ctc.drop needs each clip's tokens, and none were given. Set labels.kind to "
+                '"characters" or "words", or pass label_lengths=[...] to BatchSampler.'
+            )
+        return needed
+
+    def _check_evaluation(self) -> None:
+        length = self.config.length
+        if self.train or length.evaluation != "whole":
+            return
+        for clip in np.flatnonzero(self.fates == Fate.TOO_LONG)[:1]:
+            raise CollateError(
+                f'length.evaluation is "whole", and {self.clips.name(clip)} '
+                f'({self.seconds[clip]:g} s) does not fit padding.to "max_length" '
+                f"({length.max_seconds:g} s). Raise length.max_seconds, exclude such clips, or set "
+                'length.evaluation to "same" to treat them as training does.'
+            )

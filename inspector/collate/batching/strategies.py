@@ -22,7 +22,7 @@ _NEIGHBOURS = 0.01  # the share of clips on each side over which crowding is mea
 _CROWDED = 0.77  # all pools are open from this share of the median crowding upward
 _FEWEST_POOLS = 0.125  # the share of pools that stays open to the rarest lengths
 _FEWEST_TIED_BATCHES = 16  # so that a tie's last, partly filled batch adds at most 1 step in 16
-_CLIPS_AT_ONCE = 1 << 20  # a judgement: working arrays then take tens of megabytes
+_CLIPS_AT_ONCE = 1 << 20  # working arrays then take tens of megabytes
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from .base import NUMBER, Count, Names, Section, Whole
 
-MAX_ONE_HOT_VALUES = 1_000_000_000  # 4 GB in one batch; a judgement
+MAX_ONE_HOT_VALUES = 1_000_000_000  # 4 GB in one batch
 
 
 class Labels(Section):

@@ -11,14 +11,14 @@ from pydantic import BaseModel, ValidationError
 from ..errors import CollateError
 
 MAX_BYTES = 256 << 20  # room for millions of exclusions
-# Limits, by judgement, that keep a refusal to seconds. A config has a dozen sections, of at most
+# Limits that keep a refusal to seconds. A config has a dozen sections, of at most
 # two dozen keys each, and only its exclusions and vocabulary are long.
 MAX_ENTRIES = 10_000_000
 MAX_KEYS = 1000
 MAX_LISTED = 1 << 16  # in any other list
 _LONG_LISTS = ("exclude", "vocabulary")
 _MAX_COMPLAINTS = 5
-_SAME_SECTION = 0.15  # a judgement: about one letter of a misspelt key
+_SAME_SECTION = 0.15  # about one letter of a misspelt key
 
 
 def parse(text: str | bytes, name: str) -> dict[str, Any]:

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Samples
 from ..config.features import Features
-from ..errors import CollateError, warn
+from ..errors import CollateError
 from .base import FramedExtractor
-from .mel import Mfcc
 from .spectrum import FilterBank, frames_of
 
 # These are the defaults of Lhotse's FbankConfig.
@@ -51,16 +50,6 @@ class KaldiFbank(FramedExtractor):
 
     def check(self, rate: float) -> None:
         mel_filters(self.settings, rate)
-        usual = Features()
-        if unused := [
-            f"features.{key}"
-            for key in Mfcc.keys
-            if key not in self.keys and getattr(self.settings, key) != getattr(usual, key)
-        ]:
-            warn(
-                f'features.kind "kaldi_fbank" does not use {", ".join(unused)}: its frames are '
-                'always 25 ms every 10 ms. Remove them from the config, or choose "log_mel".'
-            )
 
     def extract_channel(self, samples: Samples, rate: float) -> Samples:
         bank = _filter_bank(self.settings, rate)

@@ -15,7 +15,7 @@ from .filters import band_edges, cosine_transform, mel_filters, window
 from .spectrum import FilterBank, frames_of
 
 _BELS = 1 / math.log(10)
-# Limits, by judgement, far above any recipe. Whisper has 16,000 filter weights, and for a second
+# Limits far above any recipe. Whisper has 16,000 filter weights, and for a second
 # of signal it makes 8,000 values from 40,000 transformed samples.
 MAX_FILTER_WEIGHTS = 20_000_000
 MAX_VALUES_PER_SECOND = 2_000_000

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..arrays import Floats, Samples
 
-# Both sizes are judgements. Eight neighbouring bands share most of their bins, and a block of
+# Eight neighbouring bands share most of their bins, and a block of
 # 2**17 windowed samples (1 MB) makes few calls to NumPy while it still fits a processor's cache.
 _BANDS_AT_ONCE = 8
 _SAMPLES_AT_ONCE = 1 << 17

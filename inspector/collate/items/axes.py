@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ..errors import CollateError
 
-# These are judgements from common practice, and `items.axes` overrides them all.
+# These come from common practice, and `items.axes` overrides them all.
 MOST_CHANNELS = 8  # 7.1 surround sound
 LOWEST_AUDIO_RATE = 4000
 _MOST_FEATURES = 1024  # a large encoder's width; a longer axis beside few channels is time
@@ -32,9 +32,9 @@ class AxisFinder:
             return "time_features"
         axes = _likely(rows, columns)
         if axes is None:
-            listed = ", ".join(str(list(shape)) for shape in flat[:4])
+            shown = ", ".join(str(list(shape)) for shape in flat[:4])
             raise CollateError(
-                f"It is not clear which axis is time in items of shape {listed}. Set items.axes to "
+                f"It is not clear which axis is time in items of shape {shown}. Set items.axes to "
                 '"channels_time", "time_channels", "time_features" or "features_time".'
             )
         if axes == "time_features":

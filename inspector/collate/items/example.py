@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..arrays import Samples
 from ..cuts import Cut
+
+_SKIP_HINT = 'To carry on past clips that can\'t be read, pass on_error="skip" to make_dataloader.'
 
 
 # Neither class is frozen, since that would triple the time to make one for each clip.
@@ -46,3 +48,25 @@ class Example:
     def name(self, row: int) -> str:
         """How an error refers to this clip."""
         return f"item {row}" if self.id is None else f"clip {self.id!r}"
+
+
+class Skipped(NamedTuple):
+    """A clip that could not be read, and why."""
+
+    id: str
+    reason: str
+    cut: Cut | None = None
+
+    def with_cut(self, cut: Cut) -> "Skipped":
+        return self._replace(cut=cut)
+
+
+def skip_or_raise(id_: object, error: Exception, skip: bool, cut: Cut | None = None) -> Skipped:
+    """Note a clip to skip, or raise its error with a word on how to skip it."""
+    if skip:
+        return Skipped(str(id_), f"{type(error).__name__}: {error}", cut)
+    if len(error.args) == 1 and str(error) == error.args[0]:
+        error.args = (f"{error} {_SKIP_HINT}",)
+    else:
+        error.add_note(_SKIP_HINT)
+    raise error

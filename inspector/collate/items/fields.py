@@ -27,7 +27,7 @@ _AUDIO_RATES = frozenset(
     (4000, 8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000)
 )
 _PLAIN = (str, int, float)
-_LOWEST_DOUBTFUL_RATE = 1000  # a judgement: smaller integers in a tuple are taken for class ids
+_LOWEST_DOUBTFUL_RATE = 1000  # smaller integers in a tuple are taken for class ids
 
 
 @dataclass(slots=True)
@@ -85,7 +85,7 @@ def find_fields(item: Any, config: CollateConfig) -> Fields:
 
 
 def _unused(item: Any, found: Fields, config: CollateConfig) -> list[Place]:
-    """The places of arrays that were not found a use. A mask is none: the batch has its own."""
+    """The places of arrays for which no use was found. Masks are ignored: the batch has its own."""
     named = item._asdict() if hasattr(item, "_asdict") else item
     places = enumerate(item) if isinstance(named, (tuple, list)) else named.items()
     unused = []

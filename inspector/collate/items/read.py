@@ -11,31 +11,25 @@ from ..arrays import Samples
 from ..config import CollateConfig
 from ..errors import CollateError
 from ..features import extractor_for
-from ..labels import label_kind
-from ..labels.unknown import UnknownTokens
+from ..notices import Notices
 from ..ruler import needs_rate
 from .axes import LOWEST_AUDIO_RATE, MOST_CHANNELS, USUAL_WIDTHS, AxisFinder, time_axis
 from .example import Example, Signal
 from .fields import Fields, find_fields
-from .once import WarnOnce
 from .raw import Raw, id_text, main_signal, pcm_range, unwrap
-from .values import is_array
 
-_STEEPEST_RESAMPLING = 10  # a judgement: no series is raised so far to reach an audio rate
-NAN_PADDING = "If NaNs pad its end, cut them off in the Dataset, or they count towards its length."
+_STEEPEST_RESAMPLING = 10  # no series is raised so far to reach an audio rate
+_NAN_PADDING = "If NaNs pad its end, cut them off in the Dataset, or they count towards its length."
 
 
 class ItemReader:
-    """Reads batches of items, and warns once of each thing in them that the model won't get."""
+    """Reads batches of items, and notes each thing in them that the model won't get."""
 
-    def __init__(self, config: CollateConfig) -> None:
-        self.config = config
+    def __init__(self, config: CollateConfig, notices: Notices) -> None:
+        self.config, self._notices = config, notices
         self._find_axes = AxisFinder(config.items.axes)
-        self._unknown = UnknownTokens(config.labels)
-        self._takes_text = label_kind(config.labels.kind).is_tokens
         self._needs_rate = needs_rate(config)
         self._is_framed = extractor_for(config.features).framed
-        self._warn = WarnOnce()
 
     def __call__(self, items: Sequence[Any]) -> list[Example]:
         """The items' shapes together settle which axis is time."""
@@ -44,31 +38,27 @@ class ItemReader:
         found, raws = [], []
         for row, item in enumerate(items):
             try:
-                found.append(self.fields(item))
+                found.append(self._fields(item))
                 raws.append(main_signal(found[-1], self.config))
             except CollateError as error:
                 raise CollateError(f"Item {row} of the batch: {error}") from None
-        self.watch_vocabulary()
         axes = self._find_axes({raw.values.shape for raw in raws if raw.axes is None})
         return [self._example(fields, raw, axes) for fields, raw in zip(found, raws, strict=True)]
 
-    def fields(self, item: Any) -> Fields:
+    def _fields(self, item: Any) -> Fields:
         """Take an item apart, and name any signal in it that is left over."""
         found = find_fields(item, self.config)
         for place in found.unused:
-            self._warn(
+            self._notices.add(
                 f"unused {place!r}",
                 f"The items' field {place!r} holds data that the batch leaves out. Name it in "
                 "items.aligned if it is as long as the input, in items.label if it is the label, "
                 "or in items.passthrough to get it as a list. To leave it out without this "
                 "warning, name it in items.ignore.",
             )
-        if self.config.labels.unknown is not None:
-            texts = self._takes_text and found.text is not None and not is_array(found.label)
-            self._unknown.add([found.text if texts else found.label])
         return found
 
-    def rate_of(self, raw: Raw) -> float | None:
+    def _rate_of(self, raw: Raw) -> float | None:
         """The item's rate. Raises if it has none and a setting depends on it."""
         rate = raw.rate or self.config.items.sample_rate
         if rate is None and self._needs_rate:
@@ -79,12 +69,7 @@ class ItemReader:
             )
         return rate
 
-    def watch_vocabulary(self) -> None:
-        """Warn if many of the tokens in the items so far are unknown."""
-        if message := self._unknown.warning():
-            self._warn("unknown tokens", message)
-
-    def check_not_features(self, raw: Raw, axes: str, rate: float | None, named: bool) -> None:
+    def _check_not_features(self, raw: Raw, axes: str, rate: float | None, named: bool) -> None:
         """Keep the steps for audio away from values that are features already."""
         if raw.is_audio(axes):
             return
@@ -111,13 +96,13 @@ class ItemReader:
         if sure:
             raise CollateError(message)
         if width in USUAL_WIDTHS:
-            self._warn("features", message)
+            self._notices.add("features", message)
 
     def _example(self, fields: Fields, raw: Raw, axes: str) -> Example:
         id_ = id_text(fields.id)
         where = "an item" if id_ is None else f"clip {id_!r}"
         signal = self._signal(raw, axes, f"The signal of {where}")
-        self.check_not_features(raw, raw.axes or axes, signal.rate, fields.named_features)
+        self._check_not_features(raw, raw.axes or axes, signal.rate, fields.named_features)
         aligned = {
             name: self._signal(unwrap(value, raw.rate), axes, f"The {name!r} of {where}")
             for name, value in fields.aligned.items()
@@ -130,7 +115,7 @@ class ItemReader:
         """More channels than the input has are likely to be sources or classes, and no stereo."""
         is_mixed = twin.is_audio and self.config.audio.channels == "auto"
         if is_mixed and twin.channels > signal.channels:
-            self._warn(
+            self._notices.add(
                 f"mixed {name!r}",
                 f"The items' {name!r} has {twin.channels} channels, more than the input, and they "
                 'are averaged into one. Set audio.channels to "keep", or to "mono" if that is '
@@ -149,7 +134,7 @@ class ItemReader:
                 "clip, set items.axes."
             )
         read = partial(self._read, values, *pcm_range(values.dtype, self.config), name)
-        return Signal(len(values), self.rate_of(raw), raw.is_audio(axes), read)
+        return Signal(len(values), self._rate_of(raw), raw.is_audio(axes), read)
 
     def _read(
         self, values: np.ndarray, zero: float, scale: float, name: str, start: int, count: int
@@ -162,8 +147,8 @@ class ItemReader:
         if not math.isfinite(np.vdot(flat, flat)) and not np.isfinite(flat).all():
             remedy = "Replace them in the Dataset, or leave such items out."
             if np.isnan(part[-1]).all():
-                remedy = NAN_PADDING
-            self._warn(
+                remedy = _NAN_PADDING
+            self._notices.add(
                 "not finite",
                 f"{name} has {np.count_nonzero(~np.isfinite(part)):,} NaN or infinite values, "
                 f"which reach the model and can make the loss NaN. {remedy}",

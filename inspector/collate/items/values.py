@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-# Judgements. A tuple is a record if one of its first fields is no number, and a float vector no
-# longer than this, such as a start and an end, is no second signal.
+# A tuple is a record if one of its first fields is no number, and a float vector no longer
+# than this, such as a start and an end, is no second signal.
 _MOST_FIELDS = 16
 _LONGEST_DETAIL = 16
 

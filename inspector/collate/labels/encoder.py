@@ -1,6 +1,7 @@
 """The labels of a batch of clips, as one padded array."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import eq
 from typing import Any
 
@@ -9,14 +10,15 @@ import numpy as np
 from ..config.labels import MAX_ONE_HOT_VALUES, Labels
 from ..errors import CollateError
 from ..items.example import Example
-from ..items.once import WarnOnce
+from ..items.values import is_array
+from ..notices import Notices
 from ..placement import Placement
 from .frames import loses_alignment, place_frame_labels
 from .kinds import composed, is_names, label_kind
 
 
 class LabelEncoder:
-    def __init__(self, settings: Labels) -> None:
+    def __init__(self, settings: Labels, notices: Notices | None = None) -> None:
         self.settings = settings
         self.kind = label_kind(settings.kind)
         vocabulary = settings.vocabulary
@@ -24,26 +26,38 @@ class LabelEncoder:
             composed(token): id_ for id_, token in enumerate(vocabulary) if token != settings.blank
         }
         self._unknown = None if settings.unknown is None else vocabulary.index(settings.unknown)
-        self._warn = WarnOnce()
+        self._notices = notices or Notices()
 
     def encode(self, label: Any, text: str | None) -> np.ndarray | None:
         """One clip's label as numbers: a scalar or a sequence. None if there is none to give."""
         return self.kind.encode(label, text, self._id, self.settings)
 
-    def ctc_length(self, label: Any, text: str | None) -> int | None:
+    def length(self, label: Any, text: str | None) -> int:
+        """What a clip adds to the sum of a batch's `label_lengths`."""
+        values = self.encode(label, text)
+        if values is None:
+            return 0
+        if self.kind.is_multi_hot:
+            return int(np.count_nonzero(values))
+        return len(values) if values.ndim else int(values != self.settings.pad_value)
+
+    def ctc_length(self, names: str | Sequence[str]) -> int:
         """The fewest frames that CTC can align with: tokens, plus a blank between repeats."""
-        tokens: Sequence[Any]
-        if label is None and text is not None and self.kind.is_tokens:
-            tokens = self.kind.split(text)
-            if self._unknown is not None:
-                tokens = [self._ids.get(token, self._unknown) for token in tokens]
-        elif self.kind.is_multi_hot or self.settings.per_frame:
-            return None
-        elif (ids := self.encode(label, text)) is not None and ids.ndim == 1:
-            tokens = ids.tolist()
-        else:
-            return None
+        tokens: Sequence[Any] = self.kind.tokens(names)
+        if self._unknown is not None:
+            tokens = [self._ids.get(token, self._unknown) for token in tokens]
         return len(tokens) + sum(map(eq, tokens, tokens[1:]))
+
+    def ctc_length_of_ids(self, label: Any) -> int:
+        """The same for a label that is token ids already; -1 for any other."""
+        takes_ids = self.kind.enabled and not (self.kind.is_class or self.settings.per_frame)
+        if not takes_ids or not is_array(label) or is_names(label):
+            return -1
+        with suppress(CollateError):
+            ids = self.encode(label, None)
+            if ids is not None and ids.ndim == 1 and ids.dtype.kind == "i":
+                return len(ids) + int(np.count_nonzero(ids[1:] == ids[:-1]))
+        return -1
 
     def batch(
         self, examples: Sequence[Example], placement: Placement | None = None
@@ -66,7 +80,7 @@ class LabelEncoder:
             real = np.arange(labels.shape[1]) < lengths[:, None]
             undeclared = settings.per_frame is None and not self.kind.is_tokens
             if undeclared and placement and loses_alignment(rows, placement):
-                self._warn(
+                self._notices.add(
                     "alignment",
                     "The labels seem to be one for each frame or step, and no longer line up with "
                     "the inputs, which were cut or padded without them. Set labels.per_frame to "

@@ -13,8 +13,8 @@ from ..placement import Placement
 # Labels that a clip may have more or fewer than its length implies. Ways of framing differ by up
 # to a window, and a window of 25 ms is 2.5 hops of 10 ms.
 _SLACK = 3
-# For telling undeclared labels from other vectors, by judgement: hops of 40, 20, 10 and 5 ms, and
-# the fewest labels at which a match with the clip's length is unlikely to be chance.
+# For telling undeclared labels from other vectors: hops of 40, 20, 10 and 5 ms, and the fewest
+# labels at which a match with the clip's length is unlikely to be chance.
 _USUAL_RATES = (25, 50, 100, 200)
 _FEWEST_TELLING = 16
 

@@ -51,7 +51,7 @@ class LabelKind:
     unit = "labels"
     """What the vocabulary's entries are called."""
     unknown_limit = 0.95
-    """The share of unknown entries above which the user is warned. The limits are judgements.
+    """The share of unknown entries above which the user is warned.
 
     A class for everything else may rightly hold most clips, as in keyword spotting.
     """

@@ -12,20 +12,9 @@ from ..collator import as_tensors, limit_threads
 from ..config import CollateConfig
 from ..cuts import Cut
 from ..errors import CollateError
-from ..items.example import Example
-from ..items.once import WarnOnce
+from ..items.example import Example, Skipped, skip_or_raise
 from ..waveform import sample_count
-from . import hooks
-
-SKIP_HINT = 'To carry on past clips that can\'t be read, pass on_error="skip" to make_dataloader.'
-
-
-class Skipped(NamedTuple):
-    """A clip that is skipped, and why."""
-
-    id: str
-    reason: str
-    cut: Cut | None = None
+from .hooks import Transform, own_randomness, seed_for, transformed
 
 
 class Salvaged(NamedTuple):
@@ -36,10 +25,10 @@ class Salvaged(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LoaderHooks:
     """The user's own code and choices; see `make_dataloader`."""
 
-    transform: hooks.Transform | None = None
+    transform: Transform | None = None
     batch_transform: Callable[[Any], Any] | None = None
     processor: Callable[[list[Any], list[Example], int], dict[str, Any]] | None = None
     on_error: str = "raise"
@@ -51,15 +40,9 @@ class Recipe:
             if not callable(hook := getattr(self, name)) and hook is not None:
                 raise CollateError(f"{name} is a {type(hook).__name__}. Give a function.")
 
-    def unreadable(self, id_: object, error: Exception, cut: Cut | None = None) -> Skipped:
-        """Note a clip to skip, or raise its error with a word on how to skip it."""
-        if self.on_error == "skip":
-            return Skipped(str(id_), f"{type(error).__name__}: {error}", cut)
-        if len(error.args) == 1 and str(error) == error.args[0]:
-            error.args = (f"{error} {SKIP_HINT}",)
-        else:
-            error.add_note(SKIP_HINT)
-        raise error
+    @property
+    def skips(self) -> bool:
+        return self.on_error == "skip"
 
 
 class Executor:
@@ -73,13 +56,12 @@ class Executor:
         self,
         config: CollateConfig,
         train: bool,
-        recipe: Recipe,
+        hooks: LoaderHooks,
         reserve: Callable[[], Iterable[Example | Skipped]] | None = None,
     ) -> None:
         # The schedule has applied the exclusions, so no worker needs a copy of them.
         self._build = BatchBuilder(config.model_copy(update={"exclude": ()}), train=train)
-        self._recipe, self._reserve = recipe, reserve
-        self._warn_once = WarnOnce()
+        self._hooks, self._reserve = hooks, reserve
 
     def __call__(self, examples: Sequence[Example | Skipped]) -> Any:
         limit_threads(self._build.config)
@@ -89,6 +71,7 @@ class Executor:
         if not rows and self._reserve is not None:
             rows = [self._stand_in(self._reserve(), skipped[0].cut)]
         batch = self._finish(rows) if rows else None
+        self._build.notices.warn()
         return Salvaged(batch, {each.id: each.reason for each in skipped}) if skipped else batch
 
     def _read(self, examples: Iterable[Example | Skipped]) -> Iterator[Row | Skipped]:
@@ -103,44 +86,42 @@ class Executor:
             except CollateError:
                 raise
             except (ValueError, OSError) as error:
-                yield self._recipe.unreadable(
-                    example.id or int(example.cut or 0), error, example.cut
-                )
+                name = example.id or (example.cut.clip if example.cut else number)
+                yield skip_or_raise(name, error, self._hooks.skips, example.cut)
 
     def _stand_in(self, reserve: Iterable[Example | Skipped], lost: Cut | None) -> Row:
         for row in self._read(reserve):
             if isinstance(row, Row):
-                row.cut.step = getattr(lost, "step", None)
-                return row
+                return replace(row, cut=row.cut._replace(step=lost and lost.step))
         raise CollateError(
             "No clip of a batch could be read, and nor could clips from all over the data. Check "
             "that its disk is still there."
         )
 
     def _finish(self, rows: list[Row]) -> Any:
-        recipe, seed = self._recipe, self._build.config.batching.seed
-        if recipe.transform is None and recipe.batch_transform is None:
+        hooks, seed = self._hooks, self._build.config.batching.seed
+        if hooks.transform is None and hooks.batch_transform is None:
             return self._assemble(rows)
-        with hooks.own_randomness():
-            if recipe.transform is not None:
+        with own_randomness():
+            if hooks.transform is not None:
                 for number, row in enumerate(rows):
-                    hooks.seed_for(row, seed, "cut")
-                    rows[number] = self._transformed(row, recipe.transform, number)
+                    seed_for(row, seed, "cut")
+                    rows[number] = self._transformed(row, hooks.transform, number)
             batch = self._assemble(rows)
-            if recipe.batch_transform is None:
+            if hooks.batch_transform is None:
                 return batch
-            hooks.seed_for(rows[0], seed, "batch")
-            return recipe.batch_transform(batch)
+            seed_for(rows[0], seed, "batch")
+            return hooks.batch_transform(batch)
 
-    def _transformed(self, row: Row, transform: hooks.Transform, number: int) -> Row:
+    def _transformed(self, row: Row, transform: Transform, number: int) -> Row:
         example = row.example
         if not self._build.config.labels.per_frame:
-            return hooks.transformed(row, transform, number, self._warn_once)
+            return transformed(row, transform, number, self._build.notices)
         own = replace(row, example=replace(example, label=deepcopy(example.label)))
-        result = hooks.transformed(own, transform, number, self._warn_once)
+        result = transformed(own, transform, number, self._build.notices)
         is_part = row.cut.length != sample_count(example.signal, row.rate)
         if is_part and not np.array_equal(result.example.label, example.label):
-            self._warn_once(
+            self._build.notices.add(
                 "labels",
                 f"transform changed the labels of {example.name(number)}. They cover the whole "
                 "clip and `audio` only its cut, so they don't line up. Make changes along time in "
@@ -150,9 +131,9 @@ class Executor:
 
     def _assemble(self, rows: list[Row]) -> dict[str, Any]:
         build, examples = self._build, [row.example for row in rows]
-        if self._recipe.processor is None:
+        if self._hooks.processor is None:
             return as_tensors(build.assemble(rows))
         samples = [build.normalised(row).signals["inputs"] for row in rows]
-        return self._recipe.processor(
+        return self._hooks.processor(
             samples, examples, build.padded_length(rows, build.ruler(examples))
         )

@@ -12,7 +12,7 @@ from ..arrays import Samples, as_array
 from ..batch import Row
 from ..batching.draws import digest
 from ..errors import CollateError
-from ..items.once import WarnOnce
+from ..notices import Notices
 
 Transform = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -36,14 +36,14 @@ def seed_for(row: Row, seed: int, purpose: str) -> None:
     import torch
 
     cut, id_ = row.cut, row.example.id
-    clip = int(cut) if id_ is None else id_
+    clip = cut.clip if id_ is None else id_
     key = digest(f"{purpose}/{seed}/{cut.epoch}/{clip}/{cut.repeat}/{cut.start}")
     random.seed(key)
     np.random.seed([key >> 32, key & 0xFFFFFFFF])
     torch.default_generator.manual_seed(key)
 
 
-def transformed(row: Row, transform: Transform, number: int, warn_once: WarnOnce) -> Row:
+def transformed(row: Row, transform: Transform, number: int, notices: Notices) -> Row:
     """A row as `transform` returns it.
 
     A new key joins the batch: as an aligned signal if it is a float array as long as `audio`, and
@@ -86,7 +86,7 @@ def transformed(row: Row, transform: Transform, number: int, warn_once: WarnOnce
             "change speed with augment.speeds."
         )
     if not np.isfinite(audio).all() and np.isfinite(before).all():
-        warn_once("nan", f"transform put NaN or infinity into `audio` of {name}.")
+        notices.add("nan", f"transform put NaN or infinity into `audio` of {name}.")
     aligned, extras = {"inputs": audio}, dict(example.extras)
     for key in (*row.signals, *result):
         if key in ("inputs", "audio", *known, *aligned):

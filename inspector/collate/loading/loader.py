@@ -1,30 +1,30 @@
 """Data + config -> a PyTorch DataLoader."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader
 
-from ..batching.cautions import cautions, false_transcripts
 from ..batching.passes import Passes
 from ..batching.sampler import CutSampler
 from ..batching.schedule import Schedule
-from ..batching.selection import Fate
+from ..clips import clips_of
+from ..clips.sources import is_stream
 from ..config import CollateConfig, check_config
 from ..cuts import Cut
-from ..errors import CollateError, warn
-from .executor import Executor, Recipe, Salvaged
+from ..errors import CollateError
+from ..notices import Notice
+from .executor import Executor, LoaderHooks, Salvaged
 from .hooks import Transform
-from .indexed import DatasetCuts
-from .stream import Passing, StreamSampler
+from .reading import CutReader
+from .stream import IdentityDataset, StreamSampler
 
 _SET_BY_CONFIG = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "collate_fn")
-_RESERVES = (
-    16  # clips tried as a stand-in, spread over the data so that one bad shard can't hold all
-)
+_RESERVES = 16  # clips tried as a stand-in, spread so that one bad shard can't hold them all
 _WARNINGS = 10  # skipped clips that are named one by one; each pass ends with their number
 
 
@@ -60,7 +60,8 @@ class Loader(DataLoader[Any]):
                     yield batch.batch
             sampler.delivered = None
             if len(self.skipped) > _WARNINGS:
-                warn(f"{len(self.skipped):,} clips have been skipped. loader.skipped lists them.")
+                text = f"{len(self.skipped):,} clips have been skipped. loader.skipped lists them."
+                Notice("skipped", text).warn()
         finally:
             if self._pass is this_pass:
                 self._steps = None
@@ -76,10 +77,9 @@ class Loader(DataLoader[Any]):
 
     def report_skipped(self) -> None:
         """Warn of the first few skipped clips, once each."""
-        while self._named < min(len(self.skipped), _WARNINGS):
-            name, reason = list(self.skipped.items())[self._named]
+        for name, reason in list(islice(self.skipped.items(), self._named, _WARNINGS)):
             self._named += 1
-            warn(f"Clip {name} can't be read, and is skipped. {reason}")
+            Notice("skipped", f"Clip {name} can't be read, and is skipped. {reason}").warn()
 
 
 def make_dataloader(
@@ -96,81 +96,63 @@ def make_dataloader(
     equal_steps: bool = False,
     **loader_options: Any,
 ) -> Loader:
-    """A DataLoader over a map-style Dataset or an IterableDataset, batched as the config says.
+    """A DataLoader with the batches that `padwise plan` and the app predict.
 
-    A Dataset is read once for its lengths. A stream is batched `batching.pool_size` items at a
-    time.
+    A random crop, a speed and a window depend only on the seed, the epoch and the clip's id.
+    `loader.batch_sampler` has `set_epoch`, `resume`, `state_dict` and `load_state_dict`.
 
-    >>> clips = [{"audio": np.zeros(n), "sample_rate": 8000} for n in (800, 500, 700)]
-    >>> [list(batch["inputs"].shape) for batch in make_dataloader(clips, CollateConfig())]
-    [[3, 800]]
+    >>> from inspector import open_corpus
+    >>> corpus = open_corpus("sample_data/speech", split="train")
+    >>> config = CollateConfig().updated({"batching.batch_size": 8})
+    >>> len(next(iter(make_dataloader(corpus, config)))["inputs"])
+    8
 
-    The arguments are those of `inspector.make_dataloader`, which also takes a corpus: `transform`
-    changes the dict of each cut and `batch_transform` each batch, `processor` is Hugging Face's,
-    `on_error` may be "skip", and the remaining options go to DataLoader.
+    Args:
+        data: A corpus; a map-style Dataset, which is read once for its lengths; a `Subset` or
+            `ConcatDataset` of those; or a stream, which is batched `batching.pool_size` items at a
+            time.
+        train: False gives the same pass every time, with no random crop, speed or phase.
+        rank, world_size: By default those of an initialised `torch.distributed`.
+        transform: Takes and returns a dict for each cut, in the worker. It has `audio` (float32,
+            time first), `sample_rate`, `id`, `label`, `text` and `speaker`, and may not lengthen
+            `audio`. The generators of Python, NumPy and torch are seeded by seed, epoch and clip.
+        batch_transform: Takes each finished batch, and may return anything. It is seeded too.
+        processor: A Hugging Face processor. Batches are then ready for `model(**batch)`.
+        on_error: "skip" leaves out clips that can't be read, and lists them in `loader.skipped`.
+        equal_steps: Give every pass as many batches as the first, carrying the rest over.
+        loader_options: For DataLoader: `num_workers`, `persistent_workers`, `pin_memory` and so on.
 
     Raises:
+        CorpusError: The corpus has several splits and none was chosen, or has no audio.
         CollateError: An item is ambiguous, or the config doesn't fit the data.
     """
-    config, recipe = prepared(
+    config, hooks = validate_options(
         config, transform, batch_transform, processor, on_error, loader_options
     )
-    return of_items(data, config, recipe, train, rank, world_size, equal_steps, loader_options)
-
-
-def of_items(
-    data: Any,
-    config: CollateConfig,
-    recipe: Recipe,
-    train: bool,
-    rank: int | None,
-    world_size: int | None,
-    equal_steps: bool,
-    loader_options: dict[str, Any],
-) -> Loader:
-    """The loader of a map-style Dataset or of a stream."""
-    is_indexed = hasattr(data, "__len__") and hasattr(data, "__getitem__")
-    if isinstance(data, str | bytes | dict) or not (is_indexed or isinstance(data, Iterable)):
-        raise CollateError(
-            f"The data is a {type(data).__name__}. Give a Dataset, an IterableDataset, or a corpus "
-            "from open_corpus(path). Of a DatasetDict, choose one split."
-        )
-    if is_indexed and not isinstance(data, IterableDataset):
-        dataset = DatasetCuts(data, config, recipe)
-        schedule = dataset.survey(train)
-        for _, words in cautions(schedule, dataset.channels or 1):
-            warn(words)
-        if false := false_transcripts(schedule):
-            warn(false)
-        if train and config.exclude and not (schedule.fates == Fate.EXCLUDED).any():
-            warn(
-                f"None of the config's exclusions ({len(config.exclude):,}, such as "
-                f"{config.exclude[0]!r}) is the id of an item here, so nothing is excluded. Check "
-                "items.id, unless they belong to another split."
-            )
+    if not is_stream(data):
+        clips = clips_of(data, config, skip=hooks.skips, is_transformed=transform is not None)
+        clips.check_loadable()
+        schedule = Schedule(clips, config, train=train)
         sampler = CutSampler(schedule, rank, world_size, equal_steps=equal_steps)
-        loader = scheduled(dataset, sampler, recipe, loader_options)
-        loader.skipped.update(dataset.skipped)
-        loader.report_skipped()
-        return loader
+        return _build_loader(sampler, hooks, loader_options)
     if equal_steps:
         raise CollateError("equal_steps needs the data's length, and a stream has none. Unset it.")
-    pools = StreamSampler(data, config, recipe, train, rank, world_size, loader_options)
-    passing: Any = Passing()
-    execute = Executor(config, train, recipe)
-    loader = Loader(passing, batch_sampler=pools, collate_fn=execute, **loader_options)
+    pools = StreamSampler(data, config, hooks, train, rank, world_size, loader_options)
+    examples: Any = IdentityDataset()
+    execute = Executor(config, train, hooks)
+    loader = Loader(examples, batch_sampler=pools, collate_fn=execute, **loader_options)
     loader.skipped = pools.skipped
     return loader
 
 
-def prepared(
+def validate_options(
     config: CollateConfig,
     transform: Transform | None,
     batch_transform: Callable[[Any], Any] | None,
     processor: Any,
     on_error: str,
     loader_options: dict[str, Any],
-) -> tuple[CollateConfig, Recipe]:
+) -> tuple[CollateConfig, LoaderHooks]:
     """Check the arguments of `make_dataloader`, and fit the config to a processor."""
     check_config(config)
     if clashes := [name for name in _SET_BY_CONFIG if name in loader_options]:
@@ -178,32 +160,33 @@ def prepared(
             f"make_dataloader takes no {clashes[0]}: the config's batching section decides it. "
             "For a fixed order, pass train=False."
         )
-    recipe = Recipe(transform, batch_transform, None, on_error)
+    hooks = LoaderHooks(transform, batch_transform, None, on_error)
     if processor is None:
-        return config, recipe
+        return config, hooks
     from ..processor import ProcessorAdapter
 
     adapter = ProcessorAdapter(processor, config)
-    return adapter.config, replace(recipe, processor=adapter)
+    return adapter.config, replace(hooks, processor=adapter)
 
 
-def scheduled(
-    dataset: Any, sampler: CutSampler, recipe: Recipe, loader_options: dict[str, Any]
+def _build_loader(
+    sampler: CutSampler, hooks: LoaderHooks, loader_options: dict[str, Any]
 ) -> Loader:
-    """The loader of a dataset that gives an `Example` for each `Cut`."""
     schedule, reserve = sampler.schedule, None
-    if check := getattr(recipe.processor, "check", None):
+    dataset: Any = CutReader(schedule.clips, schedule.config)
+    if check := getattr(hooks.processor, "check", None):
         check(schedule.longest_seconds())
     must_keep_count = sampler.world_size > 1 or schedule.config.batching.parts > 1
-    if recipe.on_error == "skip" and (must_keep_count or sampler.equal_steps):
-        reserve = partial(map, dataset.__getitem__, _reserves(schedule))
-    execute = Executor(schedule.config, schedule.train, recipe, reserve)
+    if hooks.skips and (must_keep_count or sampler.equal_steps):
+        reserve = partial(dataset.__getitems__, _reserves(schedule))
+    execute = Executor(schedule.config, schedule.train, hooks, reserve)
     loader = Loader(dataset, batch_sampler=sampler, collate_fn=execute, **loader_options)
-    loader.skipped = {}
+    loader.skipped = {k: why for each in schedule.clips.origins for k, why in each.skipped.items()}
+    loader.report_skipped()
     return loader
 
 
 def _reserves(schedule: Schedule) -> list[Cut]:
     spread = np.linspace(0, len(schedule.kept) - 1, _RESERVES).astype(np.int64)
     cuts = schedule.cuts(0, np.unique(schedule.kept[spread]))
-    return cuts[np.unique(cuts.clip, return_index=True)[1]].listed()
+    return cuts[np.unique(cuts.clip, return_index=True)[1]].to_list()

@@ -7,7 +7,8 @@ takes its own share of their batches, so all have the same number of steps.
 
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, islice
@@ -19,38 +20,43 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from .. import waveform
 from ..arrays import Samples
-from ..batching.cautions import false_transcripts, left_out, partial_evaluation
+from ..batching.checks import notices_of
 from ..batching.draws import digest
-from ..batching.passes import Passes
-from ..batching.schedule import NothingToBatch
+from ..batching.epoch import Epoch
+from ..batching.passes import Passes, other_order
+from ..batching.schedule import NothingToBatch, Schedule
+from ..clips.survey import ITEMS_AT_ONCE, Measure, Surveyor, table_of
 from ..config import CollateConfig
 from ..cuts import Cut
-from ..errors import CollateError, warn
-from ..items.example import Example, Signal
-from ..items.once import WarnOnce
+from ..errors import CollateError
+from ..items.example import Example, Signal, Skipped
+from ..notices import Notice, Notices
 from ..ruler import common_rate
-from .executor import Recipe, Skipped
-from .indexed import usable
-from .survey import ITEMS_AT_ONCE, Measure, Surveyor, schedule_for
+from .executor import LoaderHooks
 
 # A pool ends early at this many stored samples: 512 MB as float32, or 2.3 hours at 16 kHz.
 MAX_POOL_SAMPLES = 1 << 27
 
 
 class Entry(NamedTuple):
-    number: int
     example: Example
     measure: Measure
 
 
+class Pool(NamedTuple):
+    entries: list[Entry]
+    schedule: Schedule
+    batches: Epoch
+
+
 class StreamSampler(Passes):
-    """Yields lists of examples with their cuts. `skipped` gathers the items that were none."""
+    """Yields lists of examples with their cuts. `skipped` has the items that could not be read."""
 
     def __init__(
         self,
         stream: Iterable[Any],
         config: CollateConfig,
-        recipe: Recipe,
+        hooks: LoaderHooks,
         train: bool,
         rank: int | None,
         world_size: int | None,
@@ -65,7 +71,7 @@ class StreamSampler(Passes):
                 )
             rank, world_size = 0, 1
         super().__init__(config, rank, world_size)
-        self._stream, self._recipe, self._train = stream, recipe, train
+        self._stream, self._hooks, self._train = stream, hooks, train
         # Hugging Face's streams give each worker shards of its own. Of others, nothing is known.
         shards = getattr(stream, "num_shards", 1) if hasattr(stream, "features") else 1
         self._options = {"num_workers": min(loader_options.get("num_workers", 0), shards)}
@@ -73,20 +79,64 @@ class StreamSampler(Passes):
             shared = ("multiprocessing_context", "worker_init_fn", "timeout")
             self._options |= {key: loader_options[key] for key in shared if key in loader_options}
         self.skipped: dict[str, str] = {}
-        self._warn_once = WarnOnce()
+        self._notices = Notices()
+        self._trail: list[tuple[int, int]] = []
+        """After each pool of this pass: the batches so far, and a digest of them."""
+        self._saved: Mapping[str, Any] = {}
 
     def __len__(self) -> int:
         raise TypeError("A stream's batches can't be counted in advance. Train for a set number.")
 
-    def _batches(self, epoch: int, consumed: int) -> Iterator[list[Any]]:
-        return islice(self._all_batches(epoch if self._train else 0), consumed, None)
+    def _order_at(self, epoch: int, consumed: int) -> dict[str, int]:
+        if not consumed:
+            return {}
+        order = {"order": self._settings(), "readers": max(self._options["num_workers"], 1)}
+        if self._resumes_at(epoch, consumed):
+            return order | {"items": self._saved["items"]}
+        trail = self._trail[bisect_left(self._trail, (consumed, 0)) :]
+        return order | {"items": trail[0][1]} if trail else order
 
-    def _all_batches(self, epoch: int) -> Iterator[list[Example]]:
-        batching, entries = self._config.batching, self._entries(epoch)
-        step = (batching.batch_size or batching.parts) * self.world_size
-        size = -(-batching.pool_size // step) * step
+    def _adopt_order(self, state: Mapping[str, Any]) -> bool:
+        own, readers = max(self._options["num_workers"], 1), state.get("readers")
+        if readers not in (own, None):
+            raise other_order(state["epoch"], f"num_workers={readers} for the stream's shards")
+        self._saved = state
+        return state["order"] == self._settings()
+
+    def _settings(self) -> int:
+        """Only for an early refusal. The rest shows once the stream is read up to the position."""
+        settings = self._config.model_dump_json(include={"augment", "length", "batching"})
+        return digest(f"{settings} {self.world_size}") >> 33
+
+    def _resumes_at(self, epoch: int, consumed: int) -> bool:
+        saved = self._saved
+        return "items" in saved and (saved["epoch"], saved["consumed"]) == (epoch, consumed)
+
+    def _batches(self, epoch: int, consumed: int) -> Iterator[list[Any]]:
+        expected = self._saved["items"] if self._resumes_at(epoch, consumed) else None
+        done, seen, self._trail = 0, 0, []
+        for entries, schedule, batches in self._pools(epoch if self._train else 0):
+            numbers = range(self.rank, len(batches), self.world_size)
+            order = schedule.clips.checksum, batches.members.tolist(), batches.sizes.tolist()
+            seen, skipped = digest(f"{seen} {order}") >> 33, max(consumed - done, 0)
+            self._trail.append((done := done + len(numbers), seen))
+            if expected is not None and done >= consumed:
+                if seen != expected:
+                    break
+                expected = None
+            for number in numbers[skipped:]:
+                cuts = schedule.batch(batches, number)
+                yield [_excerpt(entries[cut.clip], cut, schedule.ruler.rate) for cut in cuts]
+        if expected is not None:
+            raise other_order(epoch, "another config, or with other items from the stream")
+
+    def _pools(self, epoch: int) -> Iterator[Pool]:
+        config, entries = self._config, self._entries(epoch)
+        step = (config.batching.batch_size or config.batching.parts) * self.world_size
+        size = -(-config.batching.pool_size // step) * step
+        surveyor, is_transformed = Surveyor(config, Notices()), self._hooks.transform is not None
         pool: list[Entry] = []
-        tally, config, refusal, has_batches = np.zeros(4), self._config, None, False
+        refusal, has_batches = None, False
         for salt in count():
             # One step's worth waits behind each pool, so that the last is never a mere remnant.
             pool, waiting, has_more = _refilled(pool, entries, size, step)
@@ -94,55 +144,53 @@ class StreamSampler(Passes):
                 self._check_first(pool)
             if not pool:
                 break
-            measures, numbers = [each.measure for each in pool], [each.number for each in pool]
+            clips = table_of([entry.measure for entry in pool], surveyor)
+            within = "one pool of the stream" if salt or has_more else None
             try:
-                schedule = schedule_for(measures, config, self._train, numbers)
-                planned = schedule.epoch(epoch, self.world_size, salt=salt)
+                schedule = Schedule(
+                    replace(clips, is_transformed=is_transformed), config, train=self._train
+                )
+                batches = schedule.epoch(epoch, self.world_size, salt=salt)
             except NothingToBatch as error:
                 assert error.schedule is not None
-                refusal, schedule, spare = error, error.schedule, error.schedule.kept
+                refusal, spare = error, error.schedule.kept
             else:
                 has_batches = True
-                for number in range(self.rank, len(planned), self.world_size):
-                    cuts = schedule.batch(planned, number)
-                    yield [_excerpt(pool[cut], cut, schedule.ruler.rate) for cut in cuts]
-                spare = np.setdiff1d(schedule.kept, planned.clips)  # left over by drop_last
+                self._notices.extend(notices_of(schedule, batches, within=within))
+                self._notices.warn()
+                yield Pool(pool, schedule, batches)
+                spare = np.setdiff1d(schedule.kept, batches.clips)  # left over by drop_last
                 if config.padding.to == "bucket" and not config.batching.edges:  # fit them once
                     edges = schedule.ruler.edges / schedule.ruler.rate
                     config = config.updated({"batching.edges": edges[edges > 0].tolist()})
-            tally += left_out(schedule)
-            if words := false_transcripts(schedule):
-                self._warn_once("transcripts", f"In one pool of the stream: {words}")
             if not has_more:
                 break
             pool = [pool[clip] for clip in spare] + waiting
         if refusal and not has_batches:
             raise refusal
-        if not self._train and tally[:2].any():
-            dropped, cropped, clips = tally[:3].astype(int).tolist()
-            warn(
-                partial_evaluation(config, dropped, cropped, clips, schedule.ruler.words(tally[3]))
-            )
 
     def _entries(self, epoch: int) -> Iterator[Entry]:
         if self._train and hasattr(self._stream, "set_epoch"):
             self._stream.set_epoch(epoch)
         seed = digest(f"{self._config.batching.seed}/{epoch}")
-        chunks: Any = _Chunks(self._stream, self._config, self._recipe)
+        chunks: Any = _Chunks(self._stream, self._config, self._hooks)
         if self._options["num_workers"]:
             generator = torch.Generator().manual_seed(seed)
             options: dict[str, Any] = {"generator": generator, **self._options}
             # As bytes, or each tensor among the labels would hold a file open while it waits.
             chunks = map(pickle.loads, DataLoader(chunks, None, collate_fn=pickle.dumps, **options))
         rates: set[float] = set()
-        for number, found in enumerate(each for chunk in chunks for each in chunk):
-            if isinstance(found, Skipped):
-                self.skipped[str(number)] = found.reason
-                continue
-            if (rate := found[1].rate or 1.0) not in rates:
-                rates.add(rate)
-                common_rate(rates, self._config)  # raises if pools would differ in their rates
-            yield Entry(number, *found)
+        numbers = count()
+        for chunk, notices in chunks:
+            self._notices.extend(notices)
+            for found, number in zip(chunk, numbers, strict=False):
+                if isinstance(found, Skipped):
+                    self.skipped[str(number)] = found.reason
+                    continue
+                if (rate := found.measure.rate or 1.0) not in rates:
+                    rates.add(rate)
+                    common_rate(rates, self._config)  # raises if pools would differ in their rates
+                yield Entry(found.example, found.measure._replace(number=number))
 
     def _check_first(self, pool: list[Entry]) -> None:
         """Refuse a stream that is empty, or that differs from rank to rank."""
@@ -156,7 +204,9 @@ class StreamSampler(Passes):
             return
         if group.get_world_size() == self.world_size:
             seen = [0] * self.world_size
-            group.all_gather_object(seen, digest(str([entry.measure[:4] for entry in pool])))
+            group.all_gather_object(
+                seen, digest(str([(e.example.id, e.measure[:4]) for e in pool]))
+            )
             if len(set(seen)) > 1:
                 raise CollateError(
                     "The ranks read different items from the stream, so sharing its batches would "
@@ -168,18 +218,17 @@ class StreamSampler(Passes):
 class _Chunks(IterableDataset[Any]):
     """The stream's items, read and measured a few at a time."""
 
-    def __init__(self, stream: Iterable[Any], config: CollateConfig, recipe: Recipe) -> None:
-        self._stream, self._surveyor, self._recipe = stream, Surveyor(config), recipe
+    def __init__(self, stream: Iterable[Any], config: CollateConfig, hooks: LoaderHooks) -> None:
+        self._stream, self._surveyor = stream, Surveyor(config, Notices(), hooks.skips)
 
-    def __iter__(self) -> Iterator[list[tuple[Example, Measure] | Skipped]]:
-        items, first = iter(self._stream), 0
+    def __iter__(self) -> Iterator[tuple[list[Entry | Skipped], list[Notice]]]:
+        items, first, surveyor = iter(self._stream), 0, self._surveyor
         while chunk := list(islice(items, ITEMS_AT_ONCE)):
-            numbers = range(first, first + len(chunk))
-            read = zip(self._surveyor.examples(chunk, numbers), chunk, numbers, strict=True)
-            examples = [usable(*each, self._recipe) for each in read]
-            yield [
-                (e, self._surveyor.measure(e)) if isinstance(e, Example) else e for e in examples
+            found = enumerate(surveyor.examples(chunk, range(first, first + len(chunk))), first)
+            entries = [
+                Entry(e, surveyor.measure(e, n)) if isinstance(e, Example) else e for n, e in found
             ]
+            yield entries, surveyor.notices.pending()
             first += len(chunk)
 
 
@@ -206,7 +255,7 @@ def _stored(entry: Entry) -> int:
 
 def _excerpt(entry: Entry, planned: Cut, rate: float) -> Example:
     """The example with only the samples that its cut reads, as it must travel to a worker."""
-    cut = Cut(entry.number, **vars(planned))
+    cut = planned._replace(clip=entry.measure.number)
 
     def excerpt(signal: Signal) -> Signal:
         first, frames = waveform.source_span(signal, rate, cut.start, cut.stop - cut.start)
@@ -221,7 +270,7 @@ def _read_from(samples: Samples, first: int, start: int, frames: int) -> Samples
     return samples[start - first : start - first + frames]
 
 
-class Passing:
+class IdentityDataset:
     """The dataset of a stream's loader: its sampler already yields the examples."""
 
     def __getitem__(self, example: Example) -> Example:

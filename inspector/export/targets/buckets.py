@@ -12,7 +12,6 @@ from ...collate.batching.edges import best_edges
 from ...collate.batching.partition import Caps
 from ...collate.batching.schedule import Schedule
 from ...collate.ruler import Ruler
-from ...training.schedule import checked_schedule
 from ...wording import counted, percent
 from .translation import Translation
 
@@ -125,7 +124,7 @@ def _caps(translation: Translation) -> Caps:
 
 def carried_schedule(translation: Translation) -> Schedule:
     """The clips that the toolkit keeps, and their lengths in samples."""
-    schedule = checked_schedule(translation.corpus, translation.carried())
+    schedule = Schedule(translation.corpus, translation.carried())
     if over := int((_caps(translation).fitting(schedule.rows.padded) == 0).sum()):
         translation.caveat(
             "length.max_seconds",

@@ -7,6 +7,8 @@ import polars as pl
 
 from ...collate import CollateConfig
 from ...collate.arrays import Ints
+from ...collate.batching.checks import notices_of
+from ...collate.batching.schedule import Schedule
 from ...collate.batching.selection import Fate
 from ...collate.cuts import Cuts
 from ...collate.notices import Fix, Notice
@@ -14,7 +16,6 @@ from ...collate.ruler import Ruler
 from ...corpus import Corpus
 from ...corpus.decode.containers.entry import MAX_RECORD_BYTES
 from ...corpus.options import Progress
-from ...training.schedule import checked_schedule, loader_notices
 from ..errors import ExportError
 from .part import SAMPLE_BYTES, RecordFormat
 from .support import supported_config
@@ -92,12 +93,10 @@ def _planned(
     corpus: Corpus, config: CollateConfig, progress: Progress | None
 ) -> tuple[Cuts, Ruler, list[Notice]]:
     """The cuts that are the same in every epoch, under the settings that shards support."""
-    schedule = checked_schedule(corpus, config, progress=progress)
+    schedule = Schedule(corpus, config, progress=progress)
     followed, notices = supported_config(config)
-    notices += loader_notices(corpus, schedule)
-    schedule = checked_schedule(
-        corpus, followed.updated({"length.evaluation": "same"}), train=False
-    )
+    notices += [notice for notice in notices_of(schedule) if notice.kind != "scan"]
+    schedule = Schedule(corpus, followed.updated({"length.evaluation": "same"}), train=False)
     cuts, length = schedule.cuts(), config.length
     if length.too_long == "random_crop":  # The reader crops, so a record holds the whole clip.
         start, samples = schedule.trim_starts[cuts.clip], schedule.samples[cuts.clip]

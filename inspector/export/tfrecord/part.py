@@ -86,7 +86,7 @@ def write_part(recipe: RecordFormat, part: Part) -> tuple[str, Tally]:
     deflater = zlib.compressobj(_GZIP_LEVEL, wbits=31) if recipe.gzip else None
     with open(path, "wb") as file, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CorpusWarning)
-        for index, (cut, split) in enumerate(zip(part.cuts.listed(), part.splits, strict=True)):
+        for index, (cut, split) in enumerate(zip(part.cuts.to_list(), part.splits, strict=True)):
             try:
                 record, clipped = encoder.record(index, cut, split)
             except CorpusError as error:

@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...collate import CollateConfig, CollateError
+from ...collate.clips import Source, clips_of
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
-from ...collate.errors import warn
-from ...corpus import Corpus
+from ...collate.notices import Notice
 from ..limits import round_down, round_up
 from ..recommend import with_evaluation
-from ..source import Source
 from .caps import Limits, fit_caps
 from .probes import Probe, WorstBatches
 
-_PRECISION = 0.03  # of the rows: a judgement, at which a length takes about six steps to settle
+_PRECISION = 0.03  # of the rows, at which a length takes about six steps to settle
 _LARGEST_INPUTS = 2**30  # bytes. Probing stops here, as a CPU that runs out raises nothing
 
 
@@ -57,14 +56,15 @@ def fit_budget(
     Raises:
         CollateError: The longest clip doesn't fit even alone, or a loader would refuse.
     """
-    from ...collate.loading.loader import prepared
+    from ...collate.loading.loader import validate_options
 
     if not callable(step):
         raise CollateError(f"step is a {type(step).__name__}. Give a function that takes a batch.")
     if not 0 <= margin < 1:
         raise CollateError(f"The margin is {margin}. Give a share from 0 up to 1, such as 0.1.")
-    loading, recipe = prepared(config, transform, batch_transform, processor, "raise", {})
-    batches = WorstBatches(source, loading, recipe)
+    loading, hooks = validate_options(config, transform, batch_transform, processor, "raise", {})
+    clips = clips_of(source, loading, is_transformed=transform is not None)
+    batches = WorstBatches(clips, loading, hooks)
     probes, own = batches.probes(), _own_size(config)
     if not _runs(step, batches, probes[0], 1):  # it also makes the optimiser allocate its state
         raise _too_long(batches, probes[0])
@@ -81,18 +81,17 @@ def fit_budget(
             raise _too_long(batches, probe)
         ran_out |= fitting[-1] < most
     if not ran_out:
-        warn(
+        Notice(
+            "never_ran_out",
             "The step never raised torch.OutOfMemoryError, so the budget is only the largest that "
-            f"was tried: {fitting[0]:,} of the longest clips. Check that it uses your device."
-        )
+            f"was tried: {fitting[0]:,} of the longest clips. Check that it uses your device.",
+        ).warn()
     allowed = np.maximum(np.array(fitting) * (1 - margin) + 1e-9, 1)
     padded = np.array([probe.padded for probe in probes])
     lengths, keeps_size = batches.sizes(batches.cuts.length), config.batching.parts > 1 and own
     limits = fit_caps(padded, allowed, lengths, not batches.ruler.packed, not keeps_size)
     fitted = _with_limits(config, batches, probes[0], limits, own)
-    if isinstance(source, Corpus) and config.length.evaluation == "whole":
-        return with_evaluation(source, fitted)
-    return fitted
+    return with_evaluation(clips, fitted) if config.length.evaluation == "whole" else fitted
 
 
 def _own_size(config: CollateConfig) -> int | None:
@@ -129,11 +128,11 @@ def _most_rows(runs: Callable[[int], bool], known: int, most: int) -> int:
 
 
 def _too_long(batches: WorstBatches, probe: Probe) -> CollateError:
-    length = batches.ruler.words(float(batches.ruler.seconds(probe.padded)))
+    length = batches.ruler.format_length(float(batches.ruler.seconds(probe.padded)))
     return CollateError(
         f"The step runs out of memory on one row of {length}, for "
-        f"{batches.schedule.name(int(probe.longest))}. Set a lower length.max_seconds, or use a "
-        "smaller model.",
+        f"{batches.schedule.clips.name(probe.longest.clip)}. Set a lower length.max_seconds, or "
+        "use a smaller model.",
     )
 
 

@@ -1,28 +1,24 @@
 """The worst batches that a source can give, at a range of lengths."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Ints, Samples
 from ...collate.batching.schedule import Schedule
+from ...collate.clips import Clips
+from ...collate.clips.labels import label_lengths
 from ...collate.cuts import Cut, StepTotals
 from ...collate.items.example import Example, Signal
 from ...collate.labels import label_kind
-from ...collate.loading.executor import Executor, Recipe
-from ...collate.loading.indexed import DatasetCuts
+from ...collate.loading.executor import Executor, LoaderHooks
+from ...collate.loading.reading import CutReader
 from ...collate.ruler import Ruler
-from ...corpus import Corpus
-from ...training.dataset import ClipDataset
-from ...training.schedule import checked_schedule, kept_channels, token_source
-from ..source import DescribedDataset, Source, as_corpus, is_dataset
 
-# Judgements. A new length is probed when the length or the longest transcript so far has grown by
-# this much, which gives about ten probes for speech.
+# A new length is probed when the length or the longest transcript so far has grown by this much,
+# which gives about ten probes for speech.
 _GROWTH = 1.3
 _SHORTEST = 5  # the percentile of the first probe; batches of shorter clips get no more rows
 
@@ -40,16 +36,16 @@ class Probe:
 class WorstBatches:
     """Builds batches as the loader does, from the most costly clips, repeated."""
 
-    def __init__(self, source: Source, config: CollateConfig, recipe: Recipe) -> None:
+    def __init__(self, clips: Clips, config: CollateConfig, hooks: LoaderHooks) -> None:
         speeds = config.augment.speeds
         free = {
             "batching": {"seed": config.batching.seed},
             "padding.to": "max_length" if config.padding.to == "max_length" else "longest",
             "augment.speeds": [min(speeds)] if speeds else [],
         }
-        self.schedule, self._read, self._tokens, self.channels = _open(
-            source, config.updated(free), recipe
-        )
+        self.schedule = Schedule(clips, config.updated(free))
+        self.channels, self._tokens = clips.kept_channels(config) or 1, _token_counts(clips, config)
+        self._reader = CutReader(clips, config) if clips.has_audio.all() else None
         if not self.schedule.ruler.rate_known:
             raise CollateError(
                 "These lengths have no sample rate, so no batch can be made of them. Set "
@@ -57,7 +53,7 @@ class WorstBatches:
             )
         self.ruler = Ruler(config, self.schedule.ruler.rate)
         self.cuts = self.schedule.cuts()
-        self._collate = Executor(config, True, recipe)
+        self._collate = Executor(config, True, hooks)
 
     def sizes(self, samples: Ints) -> Ints:
         """The positions that rows of so many samples take, were none in a batch longer."""
@@ -81,7 +77,7 @@ class WorstBatches:
         found: list[Probe] = []
         for place in sorted({*places, len(order) - 1}, reverse=True):
             wordiest = np.flatnonzero(tokens[order[: place + 1]] == most[place])[-1]
-            longest, other = self.cuts[order[[place, wordiest]]].listed()
+            longest, other = self.cuts[order[[place, wordiest]]].to_list()
             padded = int(sizes[place])
             if not found:  # the last bucket's edge may lie beyond the longest clip
                 padded = max(
@@ -103,57 +99,30 @@ class WorstBatches:
             padded = int(self.ruler.padded_batches(longest, np.array([rows]))[0])
         if self.ruler.config.batching.parts > 1:
             positions = int(self.ruler.positions(lengths).sum())
-            totals = StepTotals(rows, positions, max(int(self._tokens[chosen].sum()), 1))
-        read = {
-            id(cut): self._read(Cut(cut, cut.start, cut.length, cut.speed, 0, 0, padded, totals))
-            for cut in pair
-        }
-        return self._collate([read[id(cut)] for cut in chosen])
+            tokens = int(self._tokens[[cut.clip for cut in chosen]].sum())
+            totals = StepTotals(rows, positions, max(tokens, 1))
+        read = {cut: self._example(cut._replace(padded=padded, step=totals)) for cut in pair}
+        return self._collate([read[cut] for cut in chosen])
 
+    def _example(self, cut: Cut) -> Example:
+        """Quiet noise stands in for a clip whose length and labels are known, but not its audio."""
+        if self._reader is not None:
+            return self._reader[cut]
 
-def _open(
-    source: Source, config: CollateConfig, recipe: Recipe
-) -> tuple[Schedule, Callable[[Cut], Any], Ints, int]:
-    """The schedule, what gives a cut's example, each clip's tokens, and the channels."""
-    if is_dataset(source):
-        described = DescribedDataset(source, config)
-        items = DatasetCuts(described, config, recipe)
-        schedule = items.survey(train=True)
-        counts = _text_lengths(pl.Series(described.texts, dtype=pl.String), config)
-        return (
-            schedule,
-            items.__getitem__,
-            np.maximum(counts, described.tokens),
-            items.channels or 1,
+        def read(start: int, count: int) -> Samples:
+            return np.broadcast_to(np.resize(hiss, count)[:, None], (count, self.channels))
+
+        hiss = np.random.default_rng(0).normal(0, 0.01, 4096).astype(np.float32)
+        clips, samples = self.schedule.clips, int(self.schedule.samples[cut.clip])
+        label, text = (
+            (clips.column(name)[cut.clip] or "") if clips.has(name) else None
+            for name in ("label", "text")
         )
-    corpus = as_corpus(source)
-    schedule, channels = checked_schedule(corpus, config), kept_channels(corpus, config) or 1
-    counts = _text_lengths(token_source(corpus), config)
-    if corpus.clips["has_audio"].all():
-        clips = ClipDataset(corpus, config, context=recipe.transform is not None)
-        return schedule, clips.__getitem__, counts, channels
-    return schedule, lambda cut: _noise(corpus, schedule, cut, channels), counts, channels
+        signal = Signal(samples, self.ruler.rate, not clips.is_series, read)
+        return Example(signal, label=label, text=text, id=str(clips.ids[cut.clip]), cut=cut)
 
 
-def _text_lengths(texts: pl.Series, config: CollateConfig) -> Ints:
-    """Words or characters. The second also stands in for a processor's tokens."""
-    kind = label_kind(config.labels.kind)
-    if kind.is_class:
-        return np.ones(len(texts), np.int64)
-    counts = texts.str.count_matches(r"\S+") if kind.is_words else texts.str.len_chars()
-    return counts.fill_null(0).cast(pl.Int64).to_numpy()
-
-
-def _noise(corpus: Corpus, schedule: Schedule, cut: Cut, channels: int) -> Example:
-    """Quiet noise in place of a clip whose length and labels are known, but not its audio."""
-
-    def read(start: int, count: int) -> Samples:
-        return np.broadcast_to(np.resize(hiss, count)[:, None], (count, channels))
-
-    hiss = np.random.default_rng(0).normal(0, 0.01, 4096).astype(np.float32)
-    row = corpus.clips.row(int(cut), named=True)
-    signal = Signal(int(schedule.samples[cut]), schedule.ruler.rate, not corpus.is_series, read)
-    labels = {name: (row[name] or "") for name in ("label", "text") if corpus.has(name)}
-    return Example(
-        signal, label=labels.get("label"), text=labels.get("text"), id=row["id"], cut=cut
-    )
+def _token_counts(clips: Clips, config: CollateConfig) -> Ints:
+    """Where the config leaves text as it is, its characters stand in for a processor's tokens."""
+    counts, kind = label_lengths(clips, config.labels), label_kind(config.labels.kind)
+    return counts if kind.column else np.maximum(counts, clips.column("text").map(len))

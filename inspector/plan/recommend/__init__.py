@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from ...collate import CollateConfig, CollateError
+from ...collate.batching.schedule import Schedule
+from ...collate.clips import Clips, Progress, Source, clips_of
+from ...collate.clips.labels import label_lengths
 from ...collate.config import check_config
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.labels import label_kind
-from ...corpus import Corpus
-from ...corpus.options import Progress
-from ...training.schedule import checked_schedule, token_source
 from ...wording import content_noun, percent
 from ..compare import describe
 from ..epoch import estimate, plan_epoch
 from ..figures import Figures
-from ..offers import Offer, in_whole_rows, keeps_gradient, offers
+from ..offers import Offer, in_whole_rows, offers, uses_parts_or_packing
 from ..presets import apply_preset
-from ..source import Source, as_corpus, takes_corpus_keyword
 from ..vocabulary import label_changes
 from .batching import (
     check_shapes,
@@ -34,7 +33,7 @@ from .start import choose_rate, evaluation_reason, label_reason, starting_config
 
 __all__ = ["Recommendation", "recommend", "starting_config", "with_evaluation"]
 
-_FEW_SHAPES = 4  # a judgement: random batches with more than this are padded to one length
+_FEW_SHAPES = 4  # random batches with more than this are padded to one length
 _EXACT_BASELINE = 200_000  # clips; for more, planning it would take as long as the result's plan
 
 
@@ -66,7 +65,6 @@ class Recommendation:
         return f"<p>{escape(self.headline)}</p><ul>{reasons}</ul>{self.figures._repr_html_()}"
 
 
-@takes_corpus_keyword
 def recommend(
     source: Source,
     base: CollateConfig | None = None,
@@ -101,9 +99,9 @@ def recommend(
     check_shapes(max_shapes)
     if base is not None:
         check_config(base)
-    corpus = as_corpus(source, apply_preset(base or CollateConfig(), preset) if preset else base)
-    start, reasons = _start(corpus, base, preset)
-    if max_shapes is not None and keeps_gradient(start):
+    clips = clips_of(source, apply_preset(base or CollateConfig(), preset) if preset else base)
+    start, reasons = _start(clips, base, preset)
+    if max_shapes is not None and uses_parts_or_packing(start):
         reasons.append("Parts and packing have many shapes, so buckets take their place.")
         start = in_whole_rows(start)
     if batch_size is not None or batch_seconds is not None:
@@ -113,31 +111,32 @@ def recommend(
     plain = _random(start).updated(caps)
 
     _report(progress, 0)
-    changes, reason = _length(corpus, plain, progress)
+    changes, reason = _length(clips, plain, progress)
     reasons.append(reason)
     limited = plain.updated(changes)
 
     _report(progress, 1)
-    if keeps_gradient(start):
+    if uses_parts_or_packing(start):
         kept = {"padding": start.padding.model_dump(), "batching": start.batching.model_dump()}
         config = limited.updated(kept).updated(caps)
     else:
-        config = _batching(corpus, limited, start, bool(caps), max_shapes)
-    config = with_evaluation(corpus, config)
+        config = _batching(clips, limited, start, bool(caps), max_shapes)
+    config = with_evaluation(clips, config)
 
     _report(progress, 2)
-    plan = plan_epoch(corpus, config)
-    baseline = _baseline(corpus, [limited] if limited.length.has_windows else [plain, limited])
+    plan = plan_epoch(clips, config)
+    baseline = _baseline(clips, [limited] if limited.length.has_windows else [plain, limited])
     chose_budget = not caps and config.batching.batch_seconds is not None
     reasons += batching_reasons(config, plan.schedule.ruler, plan.figures, baseline, chose_budget)
-    reasons.append(evaluation_reason(corpus, config))
+    reasons.append(evaluation_reason(clips, config))
 
     _report(progress, 3)
     offered: tuple[Offer, ...] = ()
     if config.batching.strategy != "random" and is_worth_grouping(baseline.padding):
-        offered = offers(corpus, with_evaluation(corpus, limited))
+        offered = offers(clips, with_evaluation(clips, limited))
     given = tuple(filter(None, reasons))
-    return Recommendation(config, plan.figures, baseline, given, offered, corpus.is_series)
+    is_series = clips.is_series or clips.in_steps
+    return Recommendation(config, plan.figures, baseline, given, offered, is_series)
 
 
 def _report(progress: Progress | None, done: int) -> None:
@@ -146,17 +145,17 @@ def _report(progress: Progress | None, done: int) -> None:
 
 
 def _start(
-    corpus: Corpus, base: CollateConfig | None, preset: str | None
+    clips: Clips, base: CollateConfig | None, preset: str | None
 ) -> tuple[CollateConfig, list[str]]:
     """The config with its rate and labels settled, and the reasons for those."""
-    config = base or starting_config(corpus)
-    if base is None and preset == "keywords" and corpus.has("label"):  # not transcripts
-        config = config.updated(label_changes(corpus, "class"))
+    config = base or starting_config(clips)
+    if base is None and preset == "keywords" and clips.has("label"):  # not transcripts
+        config = config.updated(label_changes(clips, "class"))
     reasons = [] if base else [label_reason(config)]
     if preset is not None:
         return apply_preset(config, preset), reasons
     if base is None or base.audio.sample_rate is None:
-        rate, reason = choose_rate(corpus)
+        rate, reason = choose_rate(clips)
         return config.updated({"audio.sample_rate": rate}), [reason, *reasons]
     return config, reasons
 
@@ -185,31 +184,31 @@ def _random(config: CollateConfig) -> CollateConfig:
 
 
 def _length(
-    corpus: Corpus, config: CollateConfig, progress: Progress | None
+    clips: Clips, config: CollateConfig, progress: Progress | None
 ) -> tuple[dict[str, Any], str]:
     free = {"length.max_seconds": None, "padding.to": "longest", "batching.batch_seconds": None}
-    schedule = checked_schedule(corpus, config.updated(free), progress=progress)
-    return choose_length(corpus, config, np.sort(schedule.rows.samples), schedule.ruler.rate)
+    schedule = Schedule(clips, config.updated(free), progress=progress)
+    return choose_length(clips, config, np.sort(schedule.rows.samples), schedule.ruler.rate)
 
 
 def _batching(
-    corpus: Corpus, plain: CollateConfig, start: CollateConfig, has_caps: bool, shapes: int | None
+    clips: Clips, plain: CollateConfig, start: CollateConfig, has_caps: bool, shapes: int | None
 ) -> CollateConfig:
     """`plain`, which has random batches, with the grouping and the caps that suit it."""
     is_fixed, is_full = plain.padding.to == "max_length", start.batching.drop_last
     if is_fixed and shapes is None:
         return plain.updated({"batching.drop_last": is_full})
 
-    schedule = checked_schedule(corpus, plain)
+    schedule = Schedule(clips, plain)
     samples = np.sort(schedule.cuts().length if schedule.varies else schedule.rows.samples)
-    config, random = plain, estimate(corpus, plain)
+    config, random = plain, estimate(clips, plain)
     if not has_caps and not is_fixed and is_worth_grouping(random.padding):
-        config = plain.updated(default_caps(corpus, schedule, samples))
-        random = estimate(corpus, config)
+        config = plain.updated(default_caps(clips, schedule, samples))
+        random = estimate(clips, config)
     if shapes is not None or is_full:
-        config = config if shapes is None else _with_label_width(corpus, config)
+        config = config if shapes is None else _with_label_width(clips, config)
         # The caps may change below. An aim that depended on them would move at a second press.
-        padding = estimate(corpus, _random(plain)).padding
+        padding = estimate(clips, _random(plain)).padding
         own = len(start.batching.edges or ()) if start.padding.to == "bucket" else None
         return with_full_batches(config, schedule, samples, padding, shapes or own, bool(shapes))
     bucketed = with_buckets(config, schedule, samples, random.padding)
@@ -217,22 +216,22 @@ def _batching(
     return config if is_needless and random.shapes <= _FEW_SHAPES else bucketed
 
 
-def _with_label_width(corpus: Corpus, config: CollateConfig) -> CollateConfig:
+def _with_label_width(clips: Clips, config: CollateConfig) -> CollateConfig:
     """Tokens padded to one width, since their shapes make a compiled step compile anew too."""
     kind = label_kind(config.labels.kind)
-    texts = token_source(corpus.whole()).drop_nulls().unique()
-    if not kind.is_tokens or config.labels.width or texts.is_empty():
+    if not kind.is_tokens or config.labels.width:
         return config
-    return config.updated({"labels.width": max(1, *(len(kind.split(text)) for text in texts))})
+    widest = int(label_lengths(clips.whole(), config.labels).max())
+    return config.updated({"labels.width": widest}) if widest > 0 else config
 
 
-def _baseline(corpus: Corpus, configs: list[CollateConfig]) -> Figures:
+def _baseline(clips: Clips, configs: list[CollateConfig]) -> Figures:
     """The figures of the first config that can run: whole clips may not fit the budget."""
     try:
-        if len(corpus) > _EXACT_BASELINE:
-            return estimate(corpus, configs[0])
-        return plan_epoch(corpus, configs[0]).figures
+        if len(clips) > _EXACT_BASELINE:
+            return estimate(clips, configs[0])
+        return plan_epoch(clips, configs[0]).figures
     except CollateError:
         if len(configs) == 1:
             raise
-        return _baseline(corpus, configs[1:])
+        return _baseline(clips, configs[1:])

@@ -10,19 +10,18 @@ from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Ints
 from ...collate.batching.partition import Caps
 from ...collate.batching.schedule import Schedule
+from ...collate.clips import Clips
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.ruler import Ruler
-from ...corpus import Corpus
 from ..limits import round_up
 from .buckets import FittedBuckets, fit_buckets
 from .start import budget_to_evaluate
 
-# Judgements about the default budget.
 _FEWEST_STEPS = 6  # a tiny corpus gets smaller batches, so that there are some to group
 _LARGEST_BUDGET = 960.0  # 32 clips of 30 s, for audio whose transcripts forbid cutting it
 _MOST_GROWTH = 2  # how far the budget may grow, so as to hold a long clip
 
-_ALIKE = 0.05  # random batches that pad no more than this are not worth grouping: a judgement
+_ALIKE = 0.05  # random batches that pad no more than this are not worth grouping
 _LOW_PADDING = 0.098  # just under half of the 20% from which padding is promised to be halved
 _HALF = 0.47  # with a margin, since the padding of random batches differs from epoch to epoch
 _MOST_REPEATS = 0.095  # it leaves room under the promised 10% for the spread between epochs
@@ -31,20 +30,20 @@ _VARIETIES = (1, 2, 4, 8)  # tried in turn where the edges that pad least repeat
 # Each bucket adds shapes and gradient noise, so it must save this share of the work. It gives four
 # or five buckets on FSDD, where three to five trained alike, and ten clearly worse.
 _WORTHWHILE_BUCKET = 0.025
-_MOST_BUCKETS = 64  # a judgement: about twice the 30 that NeMo defaults to
+_MOST_BUCKETS = 64  # about twice the 30 that NeMo defaults to
 _ROUNDING = 1.0001  # a budget in seconds must still hold its row once it is counted in samples
 _MOST_LOST = 0.019  # in all, under a limit on shapes; the promise is 2%
 
 
-def default_caps(corpus: Corpus, schedule: Schedule, samples: Ints) -> dict[str, Any]:
+def default_caps(clips: Clips, schedule: Schedule, samples: Ints) -> dict[str, Any]:
     """A budget of what 32 rows of the mean length take, or if it is more, what the longest does."""
     ruler = schedule.ruler
     seconds = ruler.seconds(schedule.caps.cost(ruler.padded(samples)))
     usual = min(DEFAULT_BATCH_SIZE, len(samples) / _FEWEST_STEPS) * float(seconds.mean())
-    if not corpus.is_series:
+    if not (clips.is_series or clips.in_steps):
         usual = min(usual, _LARGEST_BUDGET)
     budget = max(float(f"{usual:.2g}"), round_up(float(seconds[-1]) * _ROUNDING, 2), 1 / ruler.rate)
-    needed = round_up(budget_to_evaluate(corpus, schedule.config) * _ROUNDING, 2)
+    needed = round_up(budget_to_evaluate(clips, schedule.config) * _ROUNDING, 2)
     if budget < needed <= _MOST_GROWTH * usual:
         budget = needed
     # Where a few very long clips set the budget, it would put hundreds of the others in a batch.

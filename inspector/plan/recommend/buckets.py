@@ -16,7 +16,7 @@ from ...collate.ruler import Ruler
 from ..limits import round_up, tidy
 
 _CANDIDATES = 600  # edges tried; one more bucket then takes a millisecond or two
-# Two judgements, in units of padded length. A batch of a tenth of the usual clips adds the gradient
+# These are in units of padded length. A batch of a tenth of the usual clips adds the gradient
 # noise of nine full ones, and is charged a quarter of that. A clip that `drop_last` must move or
 # leave out is charged four times its length.
 _NOISE_COST = 0.25

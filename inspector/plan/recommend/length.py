@@ -8,13 +8,13 @@ import numpy as np
 from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...collate.batching.partition import Caps
+from ...collate.clips import Clips
+from ...collate.clips.labels import has_transcript
 from ...collate.labels import label_kind
 from ...collate.ruler import Ruler
-from ...corpus import Corpus
 from ...wording import counted, percent
 from ..limits import round_down, round_up
 
-# All of these are judgements.
 _MOST_LOST = 0.005  # half of the 1% that a recommendation may lose
 _WORTHWHILE_LIMIT = 0.8  # of the longest clip: a higher limit saves too little to lose audio for
 _LONG_SECONDS, _WINDOW_SECONDS = 60, 10.0  # few models take over 30 s; AudioSet's clips are 10 s
@@ -22,7 +22,7 @@ _LONG_STEPS, _WINDOW_STEPS = 100_000, 10_000  # the same for series, whose rates
 
 
 def choose_length(
-    corpus: Corpus, config: CollateConfig, samples: Ints, rate: float
+    clips: Clips, config: CollateConfig, samples: Ints, rate: float
 ) -> tuple[dict[str, Any], str]:
     """The changes to the `length` section, and why.
 
@@ -32,67 +32,67 @@ def choose_length(
     """
     unlimited = {"length.max_seconds": None, "padding.to": "longest"}
     ruler = Ruler(config.updated(unlimited | {"batching.drop_last": False}), rate)
-    seconds, own, words = samples / rate, config.length.max_seconds, ruler.words
+    seconds, own, shown = samples / rate, config.length.max_seconds, ruler.format_length
     room = math.inf if config.padding.to == "max_length" else _room(ruler, int(samples[-1]))
     if own is not None and own <= room:
         fate = _fate(seconds, own, config.length.too_long)
-        return {}, f"The maximum length stays at {words(own)}, as the config has it. {fate}"
+        return {}, f"The maximum length stays at {shown(own)}, as the config has it. {fate}"
 
-    too_long = _too_long(corpus, config)
+    too_long = _too_long(clips, config)
     limit = round_up(_losing_little(seconds, too_long == "drop"), 2)
     limit = math.ceil(limit) if rate == 1 else limit
     long, window = _LONG_SECONDS, _WINDOW_SECONDS
-    if corpus.is_series:
+    if clips.is_series or clips.in_steps:
         long, window = math.ceil(_LONG_STEPS / rate), round_up(_WINDOW_STEPS / rate, 1)
     may_window = config.length.too_long in ("keep_start", "windows")
     is_mostly_long = seconds[seconds > long].sum() > seconds.sum() / 2
-    is_long = limit > long and (is_mostly_long or not _is_unseen(corpus, config))
-    if is_long and may_window and not _is_transcribed(corpus, config):
+    is_long = limit > long and (is_mostly_long or not _is_unseen(clips, config))
+    if is_long and may_window and not _is_transcribed(clips, config):
         window = min(max(window, 2 * config.length.overlap_seconds), room)
         window = max(window, config.length.min_seconds or 0)
         return {"length.max_seconds": window, "length.too_long": "windows"}, (
-            f"The recordings last up to {words(seconds[-1])} and have no transcripts here, so "
-            f"windows of {words(window)} cover them, at new places in each epoch."
+            f"The recordings last up to {shown(seconds[-1])} and have no transcripts here, so "
+            f"windows of {shown(window)} cover them, at new places in each epoch."
             + " Each window has its recording's label."
-            * corpus.has("label")
+            * clips.has("label")
         )
 
     is_worthwhile = (config.length.min_seconds or 0) <= limit <= _WORTHWHILE_LIMIT * seconds[-1]
     if is_worthwhile and limit <= room:
-        why = f"It cuts off a tail that reaches {words(float(f'{seconds[-1]:.3g}'))}."
+        why = f"It cuts off a tail that reaches {shown(float(f'{seconds[-1]:.3g}'))}."
     elif room < math.inf:
         why = "Longer clips would not fit the batch budget."
         if limit > room:
-            why += f" To lose next to nothing, it must hold {words(min(limit, seconds[-1]))}."
+            why += f" To lose next to nothing, it must hold {shown(min(limit, seconds[-1]))}."
         limit = room
     else:
         return {}, "There is no maximum length: a limit would lose more than it is worth."
     fate = _fate(seconds, limit, too_long)
-    if too_long == "drop" and (may_window or _is_transcribed(corpus, config)):
+    if too_long == "drop" and (may_window or _is_transcribed(clips, config)):
         fate += " Cropping would make any transcript false."
     return (
         {"length.max_seconds": limit, "length.too_long": too_long},
-        f"The maximum length is {words(limit)}. {why} {fate}",
+        f"The maximum length is {shown(limit)}. {why} {fate}",
     )
 
 
-def _is_transcribed(corpus: Corpus, config: CollateConfig) -> bool:
+def _is_transcribed(clips: Clips, config: CollateConfig) -> bool:
     kind = label_kind(config.labels.kind)
-    return kind.is_tokens or (kind.enabled and not kind.is_class and corpus.has("text"))
+    takes_text = kind.enabled and not kind.is_class
+    return kind.is_tokens or (takes_text and bool(has_transcript(clips, config.labels).any()))
 
 
-def _too_long(corpus: Corpus, config: CollateConfig) -> str:
+def _too_long(clips: Clips, config: CollateConfig) -> str:
     """The config's choice, but in place of the default, "drop" where there may be transcripts."""
     if config.length.too_long != "keep_start":
         return config.length.too_long
-    may_have_text = _is_unseen(corpus, config) or _is_transcribed(corpus, config)
+    may_have_text = _is_unseen(clips, config) or _is_transcribed(clips, config)
     return "drop" if may_have_text else "keep_start"
 
 
-def _is_unseen(corpus: Corpus, config: CollateConfig) -> bool:
+def _is_unseen(clips: Clips, config: CollateConfig) -> bool:
     """Whether only the clips' lengths are known, so that they may have transcripts elsewhere."""
-    clips = corpus.clips
-    return config.labels.kind == "auto" and not (clips["has_audio"].any() or clips["label"].count())
+    return config.labels.kind == "auto" and not (clips.has_audio.any() or clips.has("label"))
 
 
 def _losing_little(seconds: np.ndarray, drop: bool) -> float:

@@ -6,7 +6,7 @@ from ...collate import CollateConfig
 from ...collate.ruler import Ruler
 from ...wording import counted, percent
 from ..figures import Figures
-from ..offers import keeps_gradient
+from ..offers import uses_parts_or_packing
 
 _VARIED = 0.1  # the repeat rate that is promised for 2,000 clips or more
 
@@ -34,7 +34,7 @@ def _grouping(config: CollateConfig, figures: Figures) -> str:
     batching, shapes = config.batching, counted(figures.shapes, "shape")
     if config.padding.to == "max_length":
         return "Every row is padded to the maximum, so no grouping could lower the padding."
-    if keeps_gradient(config):
+    if uses_parts_or_packing(config):
         how = "cut into parts" if batching.parts > 1 else "packed"
         return f"Batches stay {how}, as the config has them."
     if batching.strategy == "random":
@@ -57,7 +57,7 @@ def _sizes(
     if fewest < most:
         held = f"{fewest:,} to {held} (the median is {median:,})"
     if (budget := config.batching.batch_seconds) is not None:
-        held += f", within a budget of {ruler.words(budget)}, padding included"
+        held += f", within a budget of {ruler.format_length(budget)}, padding included"
     change = "as it does"
     if figures.steps != baseline.steps:
         change = f"against {baseline.steps:,}"

@@ -10,7 +10,7 @@ import jinja2
 from ...collate import CollateConfig, CollateError
 from ...corpus import Corpus, CorpusError
 from ...corpus.health.groups import CHECKS
-from ...plan import GLOSSARY, LengthTrial, Plan, compare, plan_epoch, plan_notices
+from ...plan import GLOSSARY, LengthTrial, Plan, compare, plan_epoch
 from ...plan.compare import ABOUT
 from ...plan.trial import has_classes
 from ...wording import percent
@@ -54,7 +54,7 @@ def report_html(corpus: Corpus, config: CollateConfig, trial: LengthTrial | None
         facts=corpus_facts(corpus),
         lengths=lengths,
         figures=plan.figures,
-        advice=[notice.text for notice in plan_notices(corpus, plan)],
+        advice=[notice.text for notice in plan.config_notices],
         histogram=data_url(pictures.histogram(LengthSummary(corpus, plan), plan).png()),
         batch=_batch(corpus, plan),
         has_classes=has_classes(corpus, config),
@@ -85,7 +85,7 @@ def _batch(corpus: Corpus, plan: Plan) -> dict[str, Any]:
     """The batch whose padding is nearest the epoch's."""
     number = typical_batch(plan)
     try:
-        view = batch_view(corpus, plan, number)
+        view = batch_view(plan, number)
     except (CorpusError, CollateError) as error:
         note = f"Only lengths are drawn, since the batch can't be built. {error}"
         view = replace(batch_outline(plan, number), note=note)

@@ -46,7 +46,7 @@ def show(scene: Scene) -> None:
         session,
         "batch",
         (scene.key, number),
-        lambda progress: batch_view(corpus, plan, number, progress),
+        lambda progress: batch_view(plan, number, progress),
         "Building the batch",
     )
     if view is None:
@@ -66,7 +66,7 @@ def show(scene: Scene) -> None:
 
     def at(place: int) -> Shown:
         cut = view.cuts[place]
-        return Shown(int(cut), treatment=treatment_of(plan.schedule, int(cut), scene.units, cut))
+        return Shown(cut.clip, treatment=treatment_of(plan.schedule, cut.clip, scene.units, cut))
 
     list_viewer(scene, "row_viewer", at, len(names), marks)
     _tensors(scene, plan, view, row)
@@ -159,6 +159,6 @@ def _tensors(scene: Scene, plan: Plan, view: BatchView, row: int) -> None:
     with right:
         if (box := expander("Hear the row with its padding", "padded_row", "hearing")).open:
             with box, text.showing_errors():
-                st.audio(row_sound(scene.corpus, plan, view, row), alt="The padded row")
+                st.audio(row_sound(plan, view, row), alt="The padded row")
                 if view.seconds > LONGEST_SECONDS:
                     text.plain(f"The player has the first {LONGEST_SECONDS} s.", "small")

@@ -10,7 +10,6 @@ from ...corpus.memory import recall
 from ...present.csv_export import CLIP_COLUMNS, to_csv
 from ...present.filters import DETAIL, Found, Treated, find, title_of
 from ...present.groups import group_columns
-from ...training.schedule import exclusions
 from ...wording import counted
 from ..state.scene import Scene
 from ..widgets import text
@@ -159,7 +158,7 @@ def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
             name, title_of(name), "number" if clips[name].dtype.is_numeric() else "text"
         )
         cells[column] = clips[name].cast(str).fill_null("").to_list()
-    excluded = exclusions(*scene.key)[0][found.rows[page]] if scene.config.exclude else ()
+    excluded = scene.exclusions[0][found.rows[page]] if scene.config.exclude else ()
     table(
         scene.session,
         "clip_table",

@@ -7,7 +7,7 @@ import streamlit as st
 from ...plan import GLOSSARY, Choice, Figures, compare, plan_epoch, tradeoffs
 from ...plan.compare import GISTS, describe
 from ...plan.epoch import SAMPLE_SIZE, sample_of
-from ...plan.offers import keeps_gradient
+from ...plan.offers import uses_parts_or_packing
 from ...present import pictures
 from ...present.epoch import skyline
 from ...present.units import size
@@ -85,7 +85,9 @@ def _headline(scene: Scene, random: Figures) -> None:
             found = job.result()
             figures, is_used = found.figures, found.config == scene.config
             is_random = found.config.batching.strategy == "random"
-            choice = found.choice + " batches" * (is_random and not keeps_gradient(found.config))
+            choice = found.choice + " batches" * (
+                is_random and not uses_parts_or_packing(found.config)
+            )
             text.headline(
                 f"Recommend chooses {choice}, with {percent(figures.padding)} padding",
                 f"{plain}. This takes {counted(figures.steps, 'training step')} of "

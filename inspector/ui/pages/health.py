@@ -11,7 +11,6 @@ from ...corpus.health.groups import ABOUT_GROUPS
 from ...corpus.memory import recall
 from ...present.filters import Flagged, Treated
 from ...present.summary import checklist, findings_of, problem_counts
-from ...training.schedule import exclusions
 from ...wording import counted
 from .. import navigation
 from ..state.exclusions import rows_to_exclude
@@ -118,7 +117,7 @@ def _buttons(scene: Scene, finding: Finding, found: list[Finding]) -> None:
         if left := len(rows) - len(ids):
             session.say("note", f"Still excluded under another finding: {counted(left, 'clip')}.")
 
-    is_out = bool(scene.config.exclude) and bool(exclusions(*scene.key)[0][rows].all())
+    is_out = bool(scene.config.exclude) and bool(scene.exclusions[0][rows].all())
     is_out = is_out and (kind in held or len(own_rows()) > 0)
     with st.container(horizontal=True, width="content", wrap=False):
         if is_out:
@@ -135,7 +134,7 @@ def _buttons(scene: Scene, finding: Finding, found: list[Finding]) -> None:
 
 
 def _exclusions(scene: Scene) -> None:
-    session, (mask, stray) = scene.session, exclusions(*scene.key)
+    session, (mask, stray) = scene.session, scene.exclusions
     rows = np.flatnonzero(mask)
     lost = f", and {counted(len(stray), 'exclusion')} that no clip here matches" if stray else ""
     with st.container(border=True, horizontal=True, vertical_alignment="center"):

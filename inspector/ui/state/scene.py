@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...collate import CollateConfig, CollateError
+from ...collate.arrays import Bools
+from ...collate.clips import clips_of
 from ...corpus import Corpus
 from ...corpus.memory import recall
 from ...plan import Plan, plan_epoch
-from ...plan.epoch import sample_of
+from ...plan.epoch import is_sampled
 from ...present.lengths import LengthSummary
 from ...present.units import Units
 from .jobs import Job
@@ -32,8 +34,13 @@ class Scene:
         return Units.of(self.corpus)
 
     @property
+    def exclusions(self) -> tuple[Bools, list[str]]:
+        """A mask of the excluded clips, and the exclusions that match no clip of any split."""
+        return clips_of(self.corpus).exclusions(self.config)
+
+    @property
     def is_large(self) -> bool:
-        return sample_of(self.corpus) is not self.corpus
+        return is_sampled(self.corpus)
 
     @property
     def lengths(self) -> LengthSummary:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from ...collate import CollateError
 from ...corpus.problems import worded
-from ...plan import GLOSSARY, Figures, label_changes, plan_notices
+from ...plan import GLOSSARY, Figures, label_changes
 from ...plan.epoch import SAMPLE_SIZE
 from ...present.csv_export import to_csv
 from ...present.units import size
@@ -102,7 +102,7 @@ def cautions(scene: Scene) -> None:
     session, plan = scene.session, scene.plan()
     if plan is None:
         return
-    job = session.job("cautions", scene.key, lambda _: plan_notices(scene.corpus, plan))
+    job = session.job("cautions", scene.key, lambda _: plan.config_notices)
     if not waiting.is_ready(job, 0 if scene.is_large else waiting.PATIENCE):
         return
     for found in job.result():

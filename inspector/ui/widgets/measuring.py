@@ -5,9 +5,8 @@ from contextlib import suppress
 import streamlit as st
 
 from ...collate import CollateError
+from ...collate.clips import clips_of
 from ...corpus.options import Progress
-from ...plan.epoch import sample_of
-from ...training.schedule import trim_bounds
 from ..state.scene import Scene
 from ..state.session import Session
 from . import text, waiting
@@ -28,8 +27,7 @@ def await_trimming(scene: Scene) -> bool:
 
     def measure(progress: Progress) -> bool:
         with suppress(CollateError):  # the page explains it
-            for clips in dict.fromkeys([corpus, sample_of(corpus)]):
-                trim_bounds(clips, scene.config, progress)
+            clips_of(corpus).sound(scene.config, progress)
         return True
 
     job = session.job("silence", (corpus, audio.sample_rate, audio.channels), measure)

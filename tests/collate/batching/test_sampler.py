@@ -70,7 +70,7 @@ def test_each_clip_once_within_the_caps_in_equal_steps(
     assert sorted(seen) == list(range(len(sizes)))
     repeats = seen.total() - len(sizes)
     assert repeats == max(0, steps.pop() * world_size - len(sizes)) < world_size
-    assert bool(caught) == bool(repeats)
+    assert any("will repeat" in str(each.message) for each in caught) == bool(repeats)
 
 
 def test_exact_batches_on_tiny_lengths():
@@ -209,7 +209,7 @@ def test_larger_pools_pad_less_and_repeat_more_between_any_two_epochs():
     seconds, found = long_tailed(6000), []
     for size in (100, 400, 1600):
         chosen = config(batching={"strategy": "pools", "pool_size": size, "batch_seconds": 130})
-        schedule = Schedule(seconds, chosen, rate=1000)
+        schedule = Schedule(seconds, chosen.updated({"items.sample_rate": 1000}))
         epochs = [schedule.epoch(number) for number in (0, 1, 2, 7, 60)]
         rates = [repeat_rate(a, b) for a, b in combinations(epochs, 2)]
         assert max(rates) < 1.25 * min(rates)
@@ -221,7 +221,7 @@ def test_larger_pools_pad_less_and_repeat_more_between_any_two_epochs():
 def test_a_very_common_length_fills_whole_batches_that_keep_changing(others):
     seconds = np.concatenate([np.ones(4500), np.linspace(0.3, 0.99, others)])
     chosen = config(batching={"strategy": "pools", "pool_size": 100, "batch_seconds": 32})
-    schedule = Schedule(seconds, chosen, rate=1000)
+    schedule = Schedule(seconds, chosen.updated({"items.sample_rate": 1000}))
     first, second = schedule.epoch(0), schedule.epoch(9)
     assert sorted(first.clips) == list(range(len(seconds)))
     assert sorted(first.sizes[first.padded == 1000]) == [4500 % 32] + [32] * (4500 // 32)

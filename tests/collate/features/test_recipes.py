@@ -8,6 +8,7 @@ import torch
 from support.making import config, noise
 from support.peers import require
 
+from inspector import Collator
 from inspector.collate import CollateError, CollateWarning
 from inspector.collate.features import extractor_for
 from inspector.plan.reference import librosa_features
@@ -80,7 +81,8 @@ def test_the_frame_count_is_what_is_extracted_at_every_length(features):
 
 def test_kaldi_fbank_names_the_keys_that_it_does_not_use():
     with pytest.warns(CollateWarning, match=r"does not use features\.hop_length"):
-        extractor(kind="kaldi_fbank", hop_length=128).check(16000)
+        settings = config(features={"kind": "kaldi_fbank", "hop_length": 128})
+        Collator(settings)([{"audio": np.zeros(800), "sample_rate": 16000}])
 
 
 @pytest.mark.parametrize(("rate", "message"), [(50, "less than a sample"), (500, "features.fmax")])

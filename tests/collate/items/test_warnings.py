@@ -10,7 +10,7 @@ import torch
 from support.making import config, noise
 from support.peers import require
 
-from inspector.collate import CollateError, CollateWarning, Collator, measure_lengths
+from inspector.collate import BatchSampler, CollateError, CollateWarning, Collator, measure_lengths
 
 A = noise(3000)
 UPPER = {"kind": "characters", "vocabulary": ["?", " ", *"EHLORT"], "unknown": "?"}
@@ -72,13 +72,11 @@ def test_values_that_are_not_finite_are_named(bad, key):
     assert "clip 'x' has 1 NaN or infinite" in message
 
 
-def test_padding_with_nan_is_named_when_measuring_too():
+def test_padding_with_nan_is_named():
     items = [np.vstack([noise(n, 3), np.full((50 - n, 3), np.nan)]) for n in (30, 40)]
     (message,) = heard(items)[1]
     assert "60 NaN" in message
     assert "cut them off" in message
-    with pytest.warns(CollateWarning, match="Item 0 ends in NaN"):
-        measure_lengths(items, config())
 
 
 @pytest.mark.parametrize("item", [None, (None, 1), {"audio": None, "label": 1}])
@@ -169,7 +167,7 @@ def test_a_vocabulary_that_knows_few_of_the_characters(item):
     assert message.startswith("91% of the characters")
     assert "upper and lower case" in message
     with pytest.warns(CollateWarning, match="91%"):
-        measure_lengths([item], config(labels=UPPER))
+        BatchSampler(measure_lengths([item], config(labels=UPPER)), config(labels=UPPER))
 
 
 def test_a_few_unknown_characters_are_no_cause():

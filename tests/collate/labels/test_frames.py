@@ -1,5 +1,7 @@
 """Labels for each frame or step. The signals are ramps, so a value says where it came from."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -117,8 +119,9 @@ def test_labels_that_do_not_fit_the_clip_are_refused(items, message):
 )
 def test_undeclared_labels_that_lose_alignment_warn_once(items, sections):
     collate = Collator(config(items=AUDIO, **sections))
-    with pytest.warns(CollateWarning, match="labels.per_frame"):
+    with pytest.warns(CollateWarning) as caught:
         collate(items)
+    assert sum("labels.per_frame" in str(each.message) for each in caught) == 1
     collate(items)
     Collator(config(items=AUDIO, labels={"per_frame": False}, **sections))(items)
 
@@ -128,7 +131,9 @@ def test_undeclared_labels_that_lose_alignment_warn_once(items, sections):
 )
 def test_other_vectors_are_not_taken_for_frame_labels(labels):
     items = [(noise(16000 * s), label) for s, label in zip((1, 4), labels, strict=True)]
-    assert "labels" in Collator(config(items=AUDIO, length={"max_seconds": 2}))(items)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*whole transcript")
+        assert "labels" in Collator(config(items=AUDIO, length={"max_seconds": 2}))(items)
 
 
 def test_frame_labels_that_stay_in_step_need_no_declaring():

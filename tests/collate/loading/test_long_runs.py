@@ -138,12 +138,3 @@ def test_torchdatas_stateful_loader_resumes(workers, taken):
     second.load_state_dict(first.state_dict())
     rest = [epochs[1][taken:], epochs[2]] if taken else epochs[2:]
     assert [list(second), list(second)] == rest
-
-
-def test_a_state_from_another_setup_warns():
-    sampler = BatchSampler([1.0] * 99, config())
-    next(iter(sampler))
-    with pytest.warns(CollateWarning, match="world size"):
-        BatchSampler([1.0] * 99, config(), rank=0, world_size=2).load_state_dict(
-            sampler.state_dict()
-        )

@@ -14,10 +14,10 @@ from support.signals import encoded, signals
 
 from inspector.collate import CollateConfig
 from inspector.collate.batch import BatchBuilder
+from inspector.collate.batching.schedule import Schedule
+from inspector.collate.loading.reading import CutReader
 from inspector.corpus import open_corpus
 from inspector.export.tfrecord import dealing, write_shards
-from inspector.training.dataset import ClipDataset
-from inspector.training.schedule import checked_schedule
 
 
 @pytest.fixture(autouse=True)
@@ -37,12 +37,12 @@ def ids(batch):
 
 def assert_same_batches(corpus, config, dataset):
     """Each batch is what padwise builds from the same cuts, and together they hold every cut."""
-    schedule = checked_schedule(corpus, config, train=False)
+    schedule = Schedule(corpus, config, train=False)
     waiting = {}
-    for cut in schedule.cuts().listed():
+    for cut in schedule.cuts().to_list():
         start = cut.start if "start_seconds" in dataset.element_spec else 0
-        waiting[corpus.clips["id"][int(cut)], start] = cut
-    examples = ClipDataset(corpus, config)
+        waiting[corpus.clips["id"][cut.clip], start] = cut
+    examples = CutReader(schedule.clips, config)
     for batch in dataset.as_numpy_iterator():
         starts = batch.get("start_seconds", 0 * batch["lengths"]) * schedule.ruler.rate
         cuts = [waiting.pop(key) for key in zip(ids(batch), np.rint(starts), strict=True)]

@@ -4,12 +4,13 @@ from pathlib import PurePosixPath
 
 import streamlit as st
 
+from ....collate.batching.checks import notices_of
+from ....collate.batching.schedule import Schedule
 from ....collate.notices import Notice
 from ....corpus.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
 from ....plan import Figures
 from ....present.summary import describe_losses
-from ....training.schedule import checked_schedule, loader_notices
 from ....wording import percent
 from ...state.jobs import WRITING
 from ...state.scene import Scene
@@ -64,7 +65,7 @@ def _evaluation(scene: Scene) -> None:
         # Trimming has measured only the open split.
         is_own = config.audio.trim_db or not held_out.any()
         corpus = scene.corpus if is_own else whole.subset(held_out.to_numpy())
-        found = loader_notices(corpus, checked_schedule(corpus, config, train=False))
+        found = notices_of(Schedule(corpus, config, train=False))
         return [notice for notice in found if notice.kind == "partial_evaluation"]
 
     job = session.job("evaluation", scene.key, check)

@@ -61,7 +61,7 @@ def _who_pays(scene: Scene) -> None:
             label_visibility="collapsed",
             **as_pills(groups, remembered(session, marks, "pays_by")),
         )
-    table = recall(session, "who_pays", lambda: who_pays(corpus, plan, by), (scene.key, by))
+    table = recall(session, "who_pays", lambda: who_pays(plan, by), (scene.key, by))
     rows = [
         [
             row["group"] + (" ⚠" if row["unfair"] else ""),

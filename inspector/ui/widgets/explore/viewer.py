@@ -17,7 +17,6 @@ from ....present.clip import Stretch, stretch_of, widest_stretch
 from ....present.envelope import whole_envelope
 from ....present.sound import wav
 from ....present.treatment import Treatment, clip_schedule, treatment_of
-from ....training.schedule import exclusions
 from ...state.scene import Scene
 from .. import text, waiting
 from ..common import no_audio
@@ -144,7 +143,7 @@ def _describe_clip(
         "finding": shown.finding,
         "fate": treatment.summary,
         "parts": [asdict(part) for part in treatment.parts],
-        "excluded": bool(scene.config.exclude and exclusions(*scene.key)[0][index]),
+        "excluded": bool(scene.config.exclude and scene.exclusions[0][index]),
         "length": clip["seconds"],
     }, treatment.focus
 

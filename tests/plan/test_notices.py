@@ -5,7 +5,6 @@ from support.making import config, lengths_only
 from inspector.collate.features import extractor_for
 from inspector.plan import (
     plan_epoch,
-    plan_notices,
     who_pays,
 )
 
@@ -14,17 +13,17 @@ def test_who_pays_and_the_warnings(tmp_path):
     speakers = ["slow"] * 10 + ["quick"] * 30
     corpus = lengths_only(tmp_path, [4] * 10 + [2] * 30, speaker=speakers, text=["hi"] * 40)
     plan = plan_epoch(corpus, config(length={"max_seconds": 3}))
-    rows = who_pays(corpus, plan, "speaker").select("group", "cropped", "lost", "unfair").rows()
+    rows = who_pays(plan, "speaker").select("group", "cropped", "lost", "unfair").rows()
     assert rows == [("slow", 10, 0.25, True), ("quick", 0, 0, False)]
-    notices = plan_notices(corpus, plan)
+    notices = plan.notices
     assert [notice.kind for notice in notices] == ["false_transcripts", "unfair_loss"]
     transcripts, unfair = (notice.text for notice in notices)
-    assert "the transcripts of 10 clips false" in transcripts
+    assert "10 of 40 clips are cut" in transcripts
     assert "“slow” has 40.0% of the corpus but bears 100% of the loss" in unfair
     assert unfair.endswith("A higher maximum length spreads the cost.")
-    (unfair,) = plan_notices(corpus, plan_epoch(corpus, config(length={"min_seconds": 3})))
+    (unfair,) = plan_epoch(corpus, config(length={"min_seconds": 3})).notices
     assert "“quick”" in unfair.text and "Lower the minimum length" in unfair.text
-    assert plan_notices(corpus, plan_epoch(corpus, config())) == []
+    assert plan_epoch(corpus, config()).notices == []
 
 
 def test_a_remedy_settles_its_notice(tmp_path):
@@ -32,11 +31,11 @@ def test_a_remedy_settles_its_notice(tmp_path):
     settings = config(
         audio={"sample_rate": 16000}, length={"max_seconds": 3}, features={"kind": "log_mel"}
     )
-    notices = plan_notices(corpus, plan_epoch(corpus, settings))
+    notices = plan_epoch(corpus, settings).notices
     assert [notice.kind for notice in notices] == ["false_transcripts", "loud_padding"]
     for notice in notices:
         settings = settings.updated(notice.changes)
-    assert plan_notices(corpus, plan_epoch(corpus, settings)) == []
+    assert plan_epoch(corpus, settings).notices == []
 
 
 @pytest.mark.parametrize(
@@ -50,7 +49,7 @@ def test_a_remedy_settles_its_notice(tmp_path):
 def test_batches_of_tens_of_gigabytes_are_flagged_by_key(tmp_path, changes, key):
     corpus = lengths_only(tmp_path, [200] * 40)
     settings = config(audio={"sample_rate": 16000}, features={"kind": "log_mel"}).updated(changes)
-    notices = plan_notices(corpus, plan_epoch(corpus, settings))
+    notices = plan_epoch(corpus, settings).notices
     (huge,) = (notice for notice in notices if notice.kind == "huge_batches")
     assert key in huge.text
 
@@ -68,7 +67,7 @@ def test_empty_bands_are_those_of_the_features_own_filters(tmp_path, features, a
         lengths_only(tmp_path, [1]),
         config(features=features, audio={"sample_rate": 16000}),
     )
-    found = [n.text for n in plan_notices(corpus, plan_epoch(corpus, settings))]
+    found = [n.text for n in plan_epoch(corpus, settings).notices]
     noise = np.random.default_rng(0).normal(size=16000).astype("f4")
     frames = extractor_for(settings.features, 16000).extract(noise, 16000)
     empty = int((frames.std(axis=0) < 1e-3).sum())
@@ -76,4 +75,4 @@ def test_empty_bands_are_those_of_the_features_own_filters(tmp_path, features, a
         assert (found, empty) == ([], 0)
     else:
         (text,) = found
-        assert text.startswith(f"{empty} mel bands") and text.endswith(advice)
+        assert text.startswith(f"{empty} of 200 mel bands") and text.endswith(advice)

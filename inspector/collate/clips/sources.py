@@ -1,0 +1,146 @@
+"""The one place that tells the kinds of source apart."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import singledispatch
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..config import CollateConfig, check_config
+from ..errors import CollateError
+from ..notices import Notices
+from .survey import CORPUS_READS, Surveyor, survey
+from .table import Clips, Origin
+
+Source = Any
+"""A corpus, a map-style Dataset, a `Subset` or `ConcatDataset` of those, or lengths in seconds."""
+
+
+def clips_of(
+    source: Source,
+    config: CollateConfig | None = None,
+    *,
+    skip: bool = False,
+    is_transformed: bool = False,
+) -> Clips:
+    """The table of any source. A Dataset is read once, as the config's `items` section says.
+
+    With `skip`, items that can't be read are left out.
+
+    >>> clips_of([1.5, 2.0, 0.75]).seconds.tolist()
+    [1.5, 2.0, 0.75]
+
+    Raises:
+        CollateError: It is no source, or one of its lengths or items is unusable.
+    """
+    if config is not None:
+        check_config(config)
+    clips = tabled(source) or _unwrapped(source, config or CollateConfig(), skip)
+    return replace(clips, is_transformed=True) if is_transformed else clips
+
+
+@singledispatch
+def tabled(source: Any) -> Clips | None:
+    """The table of a source that has one without being read. A corpus registers itself here."""
+    return source if isinstance(source, Clips) else None
+
+
+def is_stream(source: Any) -> bool:
+    """Whether it can only be read from start to end, as an IterableDataset is."""
+    if isinstance(source, Clips | str | bytes | dict) or not isinstance(source, Iterable):
+        return False
+    is_indexed = hasattr(source, "__len__") and hasattr(source, "__getitem__")
+    return not is_indexed or isinstance(source, _torch_class("IterableDataset"))
+
+
+def table_of_lengths(lengths: Any, **known: Any) -> Clips:
+    try:
+        seconds = np.array(np.asarray(lengths), dtype=np.float64)
+    except (TypeError, ValueError):
+        seconds = np.empty((0, 0))
+    if seconds.ndim != 1:
+        raise CollateError("Give one length in seconds per clip, such as measure_lengths returns.")
+    if not seconds.size:
+        raise CollateError("There are no clips to batch: the list of lengths is empty.")
+    if (bad := np.flatnonzero(~(np.isfinite(seconds) & (seconds >= 0)))).size:
+        raise CollateError(
+            f"Clip {bad[0]} has the length {seconds[bad[0]]}. Lengths are seconds, from 0 up."
+        )
+    return Clips.of(seconds, Origin(), **known)
+
+
+def _unwrapped(source: Any, config: CollateConfig, skip: bool) -> Clips:
+    if _wraps_table(source) and hasattr(source, "datasets"):
+        members = [member for member in source.datasets if len(member)]
+        return Clips.concat([clips_of(member, config, skip=skip) for member in members])
+    _check_indexed(source)
+    if _wraps_table(source):
+        inner = clips_of(source.dataset, config, skip=skip)
+        if len(inner) == len(source.dataset):  # or skipping has moved its rows
+            return inner.take(_indices(source.indices, len(inner)))
+    if isinstance(source, list | tuple | range):
+        is_lengths = source[0] is None or isinstance(source[0], Real)
+    else:
+        is_lengths = len(getattr(source, "shape", ())) == 1
+    if is_lengths:
+        return table_of_lengths(source)
+    return _surveyed(source, Surveyor(config, Notices(), skip))
+
+
+def _wraps_table(source: Any) -> bool:
+    """Whether it is one of torch's own wrappers, with a corpus somewhere inside."""
+    if type(source) is _torch_class("Subset"):
+        members = [source.dataset]
+    elif type(source) is _torch_class("ConcatDataset"):
+        members = source.datasets
+    else:
+        return False
+    return any(tabled(member) or _wraps_table(member) for member in members)
+
+
+def _surveyed(dataset: Any, surveyor: Surveyor) -> Clips:
+    reads: list[tuple[Any, int]] = []
+    watching = CORPUS_READS.set(reads)
+    try:
+        clips, origin = survey(dataset, surveyor)
+    finally:
+        CORPUS_READS.reset(watching)
+    rows: dict[Any, list[int]] = {}
+    for corpus, row in reads:
+        rows.setdefault(corpus, []).append(row)
+    origin.wrapped = [clips_of(corpus).take(np.unique(each)) for corpus, each in rows.items()]
+    return clips
+
+
+def _indices(indices: Any, count: int) -> np.ndarray:
+    rows = np.asarray(indices)
+    if rows.dtype.kind not in "iu" or rows.min() < -count or rows.max() >= count:
+        raise CollateError(f"A Subset of {count:,} clips needs indices from 0 to {count - 1:,}.")
+    return rows.astype(np.int64) % count
+
+
+def _check_indexed(source: Any) -> None:
+    kind = type(source).__name__
+    if isinstance(source, str | bytes | os.PathLike):
+        raise CollateError(f"{source!r} is a path. Open it first, with open_corpus(path).")
+    if is_stream(source):
+        raise CollateError(
+            f"The clips of a {kind} can't be counted, as it lacks len() or indexing. Only "
+            "make_dataloader takes a stream. Give a corpus, a Dataset or lengths in seconds."
+        )
+    if isinstance(source, dict) or not all(hasattr(source, n) for n in ("__len__", "__getitem__")):
+        raise CollateError(
+            f"The data is a {kind}. Give a Dataset, or a corpus from open_corpus(path). Of a "
+            "DatasetDict, choose one split."
+        )
+    if not len(source):
+        raise CollateError(f"There are no clips to batch: the {kind} is empty.")
+
+
+def _torch_class(name: str) -> Any:
+    """Without importing torch: until it is imported, nothing is of its classes."""
+    return getattr(sys.modules.get("torch.utils.data"), name, ())
