@@ -8,10 +8,9 @@ import numpy as np
 
 from ...collate import CollateConfig
 from ...collate.arrays import Floats
+from ...collate.clips import clips_of
 from ...collate.features import extractor_for
-from ...collate.items.lengths import table_rate
 from ...corpus import Corpus
-from ...training.schedule import kept_channels
 
 Items = list[dict[str, Any]]
 _MOST_IN_A_BATCH = 16_000_000  # values, so that one very long clip doesn't take gigabytes
@@ -26,7 +25,7 @@ class Inputs:
     """
 
     def __init__(self, corpus: Corpus, config: CollateConfig) -> None:
-        rate, features = table_rate(corpus.clips, config) or 1, config.features.model_dump()
+        rate, features = clips_of(corpus).rate(config) or 1, config.features.model_dump()
         if not (corpus.is_series or extractor_for(config.features).framed):
             hop = max(round(rate / 100), 1)
             features = {"kind": "mfcc", "n_mfcc": 20, "hop_length": hop, "n_fft": 3 * hop + hop % 2}
@@ -42,7 +41,7 @@ class Inputs:
             }
         )
         extractor = extractor_for(self._each.features, rate)
-        channels = kept_channels(corpus, config) or 1
+        channels = clips_of(corpus).kept_channels(config) or 1
         self._values_a_second = rate * channels
         # Each new shape costs a convolution more than a step does, so lengths are rounded.
         multiple = np.clip(np.median(corpus.seconds) * rate / extractor.hop / 4, 1, 10_000)
@@ -84,7 +83,7 @@ def labels_of(items: Items) -> np.ndarray:
 
 def _quiet_loader(data: Corpus | Items, config: CollateConfig, train: bool) -> Any:
     """A loader's warnings would be of the trial's own configs, which the user can't change."""
-    from ...training.loader import make_dataloader
+    from ...collate import make_dataloader
 
     with warnings.catch_warnings(action="ignore"):
         return make_dataloader(data, config, train=train, rank=0, world_size=1)
