@@ -72,12 +72,12 @@ def test_histograms_count_every_clip_once(digits, log):
 def test_a_previewed_batch_is_the_loaders(digits, changes):
     config = config_with(changes)
     plan = plan_epoch(digits, config)
-    view = batch.batch_view(digits, plan, 1, quiet)
+    view = batch.batch_view(plan, 1, quiet)
     real = list(make_dataloader(digits, config))[1]["inputs"].numpy()
     assert view.tensors["inputs"][0] == str(list(real.shape))
     expected = real[:, :, None] if real.ndim == 2 else real[:, 0].transpose(0, 2, 1)
     np.testing.assert_array_equal(view.inputs, expected)
-    sound = soundfile.info(io.BytesIO(batch.row_sound(digits, plan, view, 0)))
+    sound = soundfile.info(io.BytesIO(batch.row_sound(plan, view, 0)))
     assert sound.duration == pytest.approx(view.seconds)
 
 
@@ -108,10 +108,10 @@ def speech(sample_data):
 def test_the_preview_of_a_recipe_is_the_loaders_batch(speech, name):
     config = config_with(RECIPES[name] | {"batching.batch_size": 6})
     plan, real = plan_epoch(speech, config), list(make_dataloader(speech, config))[1]
-    view, outline = batch.batch_view(speech, plan, 1), batch.batch_outline(plan, 1)
+    view, outline = batch.batch_view(plan, 1), batch.batch_outline(plan, 1)
     np.testing.assert_array_equal(view.inputs.reshape(real["inputs"].shape), real["inputs"].numpy())
     np.testing.assert_array_equal([outline.starts, outline.ends], [view.starts, view.ends])
-    sound = soundfile.info(io.BytesIO(batch.row_sound(speech, plan, view, 0)))
+    sound = soundfile.info(io.BytesIO(batch.row_sound(plan, view, 0)))
     assert sound.duration == pytest.approx(view.seconds, abs=0.02)
     assert view.cropped.any() == (name == "speeds")
     picture = pictures.batch(view, range(len(view.cuts)), Units.of(speech))
@@ -174,7 +174,7 @@ def test_an_oversize_batch_is_cut_down_but_keeps_its_length(digits, monkeypatch)
     plan = plan_epoch(digits, CollateConfig())
     padded = int(plan.epoch.padded[0])
     monkeypatch.setattr(batch, "MOST_VALUES", 3 * padded)
-    view = batch.batch_view(digits, plan, 0, quiet)
+    view = batch.batch_view(plan, 0, quiet)
     assert view.inputs.shape == (3, padded, 1)
     assert "cut down to 3 of its 32 rows" in view.note
 
@@ -191,8 +191,8 @@ def test_one_hot_words_count_towards_a_previews_size(sample_data, monkeypatch):
 
 def test_a_constant_among_features_is_heard_as_silence(digits):
     plan = plan_epoch(digits, config_with({"features.kind": "log_mel", "padding.value": -80}))
-    view = batch.batch_view(digits, plan, 0, quiet)
-    sound, _ = soundfile.read(io.BytesIO(batch.row_sound(digits, plan, view, view.ends.argmin())))
+    view = batch.batch_view(plan, 0, quiet)
+    sound, _ = soundfile.read(io.BytesIO(batch.row_sound(plan, view, view.ends.argmin())))
     assert sound.max() == pytest.approx(0.3, abs=0.01)
     assert not sound[-100:].any()
 
@@ -236,7 +236,7 @@ def test_an_hour_is_previewed_in_bounded_memory(hour):
         window = clip.stretch_of(hour, 0, config, 2390)
         sound, shape = wav(window.samples, window.rate), envelope(window.samples, window.rate)
         assert len(window.spectra().mfcc) > 1000
-        view = batch.batch_view(hour, plan_epoch(hour, config), 0, quiet)
+        view = batch.batch_view(plan_epoch(hour, config), 0, quiet)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
