@@ -16,6 +16,7 @@ from streamlit.util import calc_hash
 from support import app_corpora
 
 from inspector import CollateConfig
+from inspector.collate.clips import Clips
 from inspector.corpus import ScanOptions, open_corpus
 from inspector.export import tfrecord
 from inspector.plan import plan_epoch
@@ -24,7 +25,7 @@ from inspector.ui.navigation import PAGES
 from inspector.ui.pages.export.shards import Writing
 from inspector.ui.pages.tune import fields
 from inspector.ui.server.startup import VARIABLE, Startup
-from inspector.ui.widgets import measuring, waiting
+from inspector.ui.widgets import waiting
 from inspector.wording import percent
 
 APP = Path(__file__).resolve().parents[2] / "app.py"
@@ -367,7 +368,7 @@ def test_trimming_may_end_while_the_page_is_drawn(start, monkeypatch, tmp_path):
         assert app.session.jobs["scan"].ended.wait(60)
         return app.once()
 
-    for app in each_moment(trim, "silence", monkeypatch, measuring, "trim_bounds"):
+    for app in each_moment(trim, "silence", monkeypatch, Clips, "sound"):
         assert "Clips run from" in app.words
 
 
