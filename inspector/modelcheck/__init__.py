@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from ..collate import CollateConfig, CollateError
-from ..collate.loading.loader import prepared
+from ..collate.clips import Source
+from ..collate.loading.loader import validate_options
 from ..plan.model import ModelReport
-from ..plan.source import Source
 from .batches import Batches
 from .progress import Stages
 from .questions import Questions
@@ -53,7 +53,7 @@ def check_model(
         CollateError: The model can't be run on a batch, or a loader would refuse.
     """
     _check_arguments(model, forward=forward, loss=loss)
-    config, recipe = prepared(config, transform, batch_transform, processor, "raise", {})
+    config, recipe = validate_options(config, transform, batch_transform, processor, "raise", {})
 
     def usual(batch: Any) -> Any:
         return model(batch["inputs"]) if processor is None else model(**batch)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..collate import CollateConfig, CollateError
+from ..collate.batching.schedule import Schedule
+from ..collate.clips import Source, clips_of
 from ..collate.cuts import Cut, StepTotals
-from ..collate.loading.executor import Executor, Recipe
+from ..collate.loading.executor import Executor, LoaderHooks
 from ..collate.padding import offsets, packed_offsets
 from ..collate.ruler import Ruler
-from ..plan.device.probes import _open as open_clips
+from ..plan.device.probes import example_reader, token_counts
 from ..plan.offers import in_whole_rows
-from ..plan.source import Source
 from .alignment import Place
 
 _SAMPLE = 2000  # clips, enough to hold any batch of like lengths that is timed
@@ -22,9 +23,11 @@ _SAMPLE = 2000  # clips, enough to hold any batch of like lengths that is timed
 class Batches:
     """A source's cuts, and batches of them that hold their rows in the order given."""
 
-    def __init__(self, source: Source, config: CollateConfig, recipe: Recipe) -> None:
+    def __init__(self, source: Source, config: CollateConfig, recipe: LoaderHooks) -> None:
         self.config, self._recipe = config, recipe
-        self.schedule, self._read, self._tokens, _ = open_clips(source, config, recipe)
+        clips = clips_of(source, config, is_transformed=recipe.transform is not None)
+        self.schedule = Schedule(clips, config)
+        self._read, self._tokens = example_reader(self.schedule), token_counts(clips, config)
         if not self.schedule.ruler.rate_known:
             raise CollateError(
                 "These lengths have no sample rate, so no batch can be made of them. Set "
@@ -37,7 +40,7 @@ class Batches:
         self.ruler = Ruler(rows, self._rate)
         self.all_cuts = self.schedule.cuts()
         order = np.random.default_rng(0).permutation(len(self.all_cuts))
-        self.cuts = self.all_cuts[order[:_SAMPLE]].listed()
+        self.cuts = self.all_cuts[order[:_SAMPLE]].to_list()
         """A random sample, in a random order."""
         self._executors: dict[tuple[int | None, bool], Executor] = {}
 
@@ -47,7 +50,7 @@ class Batches:
     def shortened(self, cut: Cut, positions: int) -> Cut:
         """The start of a cut, with at most so many positions."""
         excess = max(self.positions(cut) - max(positions, 1), 0) * self.ruler.hop
-        return Cut(cut, cut.start, max(cut.length - excess, 1), cut.speed, cut.repeat)
+        return cut._replace(length=max(cut.length - excess, 1))
 
     def padded(self, cuts: Sequence[Cut], gap: int | None = None) -> int:
         """T: of the config's padded rows, or with a `gap`, of one packed row."""
@@ -77,14 +80,14 @@ class Batches:
         totals = None
         if self.config.batching.parts > 1:
             step = step or cuts
-            tokens = max(int(self._tokens[list(step)].sum()), 1)
+            tokens = max(int(self._tokens[[cut.clip for cut in step]].sum()), 1)
             totals = StepTotals(len(step), sum(map(self.positions, step)), tokens)
         if (gap, altered) not in self._executors:
             transform = self._recipe.transform
             hooks = {"transform": _altering(transform) if altered else transform}
-            recipe = replace(self._recipe, batch_transform=None, **hooks)  # type: ignore[arg-type]
+            recipe = replace(self._recipe, batch_transform=None, **hooks)
             self._executors[gap, altered] = Executor(self._layout(gap), True, recipe)
-        rows = (Cut(c, c.start, c.length, c.speed, c.repeat, 0, padded, totals) for c in cuts)
+        rows = (cut._replace(padded=padded, step=totals) for cut in cuts)
         return self._executors[gap, altered]([self._read(cut) for cut in rows])
 
     def hardest(self, count: int) -> list[Cut]:
@@ -93,10 +96,10 @@ class Batches:
         density = self._tokens[self.all_cuts.clip] / np.maximum(lengths, 1)
         rising, crowded = np.argsort(lengths, kind="stable"), np.argsort(-density, kind="stable")
         rows = dict.fromkeys([rising[-1], *np.c_[crowded[:count], rising[:count]].ravel()])
-        return self.all_cuts[np.array(list(rows))].listed()
+        return self.all_cuts[np.array(list(rows))].to_list()
 
     def id_of(self, cut: Cut) -> str:
-        return str(self._read(cut).id or int(cut))
+        return str(self._read(cut).id or cut.clip)
 
     def _layout(self, gap: int | None) -> CollateConfig:
         if gap is None:

@@ -114,6 +114,6 @@ class Step:
                 raise CannotTell(f"The batch's {name} has no part for each clip.")
             for cut, part in zip(group.cuts, parts, strict=True):
                 values = tensors[name][part].real.float().nan_to_num(0, 0, 0)
-                factors = np.random.default_rng(int(cut)).normal(1, 1, values.shape)
+                factors = np.random.default_rng(cut.clip).normal(1, 1, values.shape)
                 total = total + (values * torch.tensor(factors).to(values)).sum().cpu()
         return total

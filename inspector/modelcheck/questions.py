@@ -183,6 +183,8 @@ class Questions:
             ways["packed"] = {"padding.to": "packed", "padding.gap": report.packed.gap}
         seconds = batches.all_cuts.length / schedule.ruler.rate
         for name, changes in ways.items():
-            other = Schedule(seconds, plain.updated(changes), rate=schedule.ruler.rate)
+            other = Schedule(
+                seconds, plain.updated(changes | {"items.sample_rate": schedule.ruler.rate})
+            )
             found[name] = report.cost.seconds(other.epoch(0, 1), other.ruler)
         return found

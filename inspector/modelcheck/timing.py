@@ -143,7 +143,7 @@ class Timer:
         ranks = np.linspace(0, len(epoch) - 1, count).round().astype(int)
         return [
             Group(
-                longest_first(epoch.cuts[epoch.span(number)].listed()),
+                longest_first(epoch.cuts[epoch.span(number)].to_list()),
                 int(epoch.padded[number]),
                 padding.gap if epoch.packed else None,
             )

@@ -1,5 +1,6 @@
 """The worst batches that a source can give, at a range of lengths."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,8 +45,8 @@ class WorstBatches:
             "augment.speeds": [min(speeds)] if speeds else [],
         }
         self.schedule = Schedule(clips, config.updated(free))
-        self.channels, self._tokens = clips.kept_channels(config) or 1, _token_counts(clips, config)
-        self._reader = CutReader(clips, config) if clips.has_audio.all() else None
+        self.channels, self._tokens = clips.kept_channels(config) or 1, token_counts(clips, config)
+        self._example = example_reader(self.schedule)
         if not self.schedule.ruler.rate_known:
             raise CollateError(
                 "These lengths have no sample rate, so no batch can be made of them. Set "
@@ -104,25 +105,31 @@ class WorstBatches:
         read = {cut: self._example(cut._replace(padded=padded, step=totals)) for cut in pair}
         return self._collate([read[cut] for cut in chosen])
 
-    def _example(self, cut: Cut) -> Example:
-        """Quiet noise stands in for a clip whose length and labels are known, but not its audio."""
-        if self._reader is not None:
-            return self._reader[cut]
 
-        def read(start: int, count: int) -> Samples:
-            return np.broadcast_to(np.resize(hiss, count)[:, None], (count, self.channels))
+def example_reader(schedule: Schedule) -> Callable[[Cut], Example]:
+    """What gives a cut's example. Quiet noise stands in for clips that have no audio here."""
+    clips = schedule.clips
+    if clips.has_audio.all():
+        return CutReader(clips, schedule.config).__getitem__
+    channels = clips.kept_channels(schedule.config) or 1
+    hiss = np.random.default_rng(0).normal(0, 0.01, 4096).astype(np.float32)
 
-        hiss = np.random.default_rng(0).normal(0, 0.01, 4096).astype(np.float32)
-        clips, samples = self.schedule.clips, int(self.schedule.samples[cut.clip])
+    def read(start: int, count: int) -> Samples:
+        return np.broadcast_to(np.resize(hiss, count)[:, None], (count, channels))
+
+    def noise(cut: Cut) -> Example:
         label, text = (
             (clips.column(name)[cut.clip] or "") if clips.has(name) else None
             for name in ("label", "text")
         )
-        signal = Signal(samples, self.ruler.rate, not clips.is_series, read)
+        samples = int(schedule.samples[cut.clip])
+        signal = Signal(samples, schedule.ruler.rate, not clips.is_series, read)
         return Example(signal, label=label, text=text, id=str(clips.ids[cut.clip]), cut=cut)
 
+    return noise
 
-def _token_counts(clips: Clips, config: CollateConfig) -> Ints:
+
+def token_counts(clips: Clips, config: CollateConfig) -> Ints:
     """Where the config leaves text as it is, its characters stand in for a processor's tokens."""
     counts, kind = label_lengths(clips, config.labels), label_kind(config.labels.kind)
     return counts if kind.column else np.maximum(counts, clips.column("text").map(len))

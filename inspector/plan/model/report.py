@@ -10,10 +10,10 @@ from pydantic import Field, ValidationError
 
 from ...collate import CollateConfig, CollateError
 from ...collate.atomic import replacing
+from ...collate.clips import Source
 from ...collate.config.base import Section
 from ...corpus import Corpus
 from ..epoch import plan_epoch, sample_of
-from ..source import Source
 from .cost import Cost, TimedPass
 
 MAX_BYTES = 2 << 20  # a report with 300 culprits and 256 failed clips takes 0.3 MB
