@@ -84,7 +84,7 @@ class Batches:
             totals = StepTotals(len(step), sum(map(self.positions, step)), tokens)
         if (gap, altered) not in self._executors:
             transform = self._recipe.transform
-            hooks = {"transform": _altering(transform) if altered else transform}
+            hooks: dict[str, Any] = {"transform": _altering(transform) if altered else transform}
             recipe = replace(self._recipe, batch_transform=None, **hooks)
             self._executors[gap, altered] = Executor(self._layout(gap), True, recipe)
         rows = (cut._replace(padded=padded, step=totals) for cut in cuts)
