@@ -29,6 +29,7 @@ _COMMANDS = (
     analyse.recommend,
     trial.try_lengths,
     write.export,
+    write.manifest,
     write.tfrecord,
     write.report,
 )

@@ -1,4 +1,4 @@
-"""The commands that write for other tools: `export`, `tfrecord` and `report`."""
+"""The commands that write for other tools: `export`, `manifest`, `tfrecord` and `report`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +41,34 @@ def export(
         warn(line)
     say(f"Wrote {counted(len(result.files), 'file')} to {out}. Start with {out / result.main}.")
     say(f"Predicted padding with {exports.TARGETS[to].title}: {percent(result.padding)}")
+
+
+@with_scan_flags
+def manifest(
+    flags: ScanFlags,
+    path: CorpusPath,
+    to: Annotated[str, typer.Option(metavar="FORMAT", help="nemo, lhotse, kaldi or csv.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    config: Annotated[
+        Path | None, typer.Option(metavar="C.json", help="Leave out the clips that this excludes.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the clips as a manifest for each split, for NeMo, Lhotse or Kaldi, or as CSV."""
+    from ..collate import CollateConfig
+    from ..export.manifests import FORMATS, make_manifests
+    from ..wording import counted, join_names
+
+    if to not in FORMATS:
+        raise typer.BadParameter(f"Choose one of {', '.join(FORMATS)}.", param_hint="--to")
+    settings = CollateConfig.load(config) if config else None
+    corpus = flags.open(path)
+    made = make_manifests(corpus, to, settings)
+    made.write(out, overwrite=overwrite)
+    for notice in made.notices:
+        warn(notice.worded())
+    names = join_names(dict.fromkeys(name.partition("/")[0] for name in made.files), 12)
+    say(f"Wrote {made.count:,} of {counted(len(corpus), 'clip')} to {out}: {names}.")
 
 
 @with_scan_flags

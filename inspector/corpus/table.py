@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import html
 import operator
+import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -17,14 +19,15 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from ..collate import CollateConfig
 from ..collate.clips.survey import CORPUS_READS
-from ..collate.notices import Notice
+from ..collate.notices import Notice, NoticeError
 from ..wording import counted, join_names
 from .editing import DESCRIBED, new_columns, row_mask
 from .leaks import leaked_ids
 from .matching import match_ids
 from .options import ScanOptions
-from .problems import CorpusError, problem_table, worded
+from .problems import CorpusError, CorpusWarning, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
 from .splits import purpose
@@ -352,6 +355,36 @@ class Corpus:
             edited=self.edited or (None if can_reopen else ()),
             parent=None,
         )
+
+    def write(
+        self,
+        folder: str | os.PathLike[str],
+        to: str,
+        config: CollateConfig | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write a manifest for each split, without the clips that `config` excludes.
+
+        `to` is "nemo", "lhotse", "kaldi" or "csv". What that can't hold is refused (`CorpusError`)
+        or warned of. Returns the files' paths.
+
+        >>> from tempfile import TemporaryDirectory
+        >>> from inspector import open_corpus
+        >>> with TemporaryDirectory() as folder:
+        ...     [path.name for path in open_corpus("sample_data/speech").write(folder, "nemo")]
+        ['train.jsonl', 'validation.jsonl', 'test.jsonl']
+        """
+        from ..export.manifests import make_manifests
+
+        try:
+            manifests = make_manifests(self, to, config)
+            paths = manifests.write(folder, overwrite=overwrite)
+        except NoticeError as error:
+            raise CorpusError(error.notice.text, error.notice.fix) from None
+        for notice in manifests.notices:
+            warnings.warn(notice.text, CorpusWarning, stacklevel=2)
+        return paths
 
     def match_ids(self, ids: Iterable[str]) -> tuple[npt.NDArray[np.bool_], list[str]]:
         """A mask of the clips that saved ids mean, and the ids that mean no clip of any split.

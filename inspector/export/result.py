@@ -3,6 +3,7 @@
 import io
 import os
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,10 +38,14 @@ class Export:
 
     def zip(self) -> bytes:
         """The files as a zip archive, the same bytes every time."""
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, data in self.files.items():
-                entry = zipfile.ZipInfo(name)
-                entry.external_attr = 0o100644 << 16
-                archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-        return buffer.getvalue()
+        return zipped(self.files)
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100644 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

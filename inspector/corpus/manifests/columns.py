@@ -34,6 +34,9 @@ NAMES: Mapping[str, str] = {
 ID_NAMES = "utt_id utterance_id audio_id clip_id file_id id key name"
 """Columns that may hold a file's name without its extension, where no column holds a path."""
 
+CHANNEL_COLUMN = "channel_selector"
+"""A column of the channels that each clip takes from its file, from 0, as in `1` or `0,2`."""
+
 EXTRA = "extra:"
 """In a table of rows, this leads the name of a column that has no role."""
 

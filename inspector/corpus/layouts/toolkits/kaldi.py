@@ -91,13 +91,16 @@ def _utterances(scan: Scan, file: str) -> pl.DataFrame:
     rows = joined(joined(rows, texts), table("utt2spk", "speaker"))
     for name in sorted(os.listdir(os.path.dirname(scan.absolute(file)))):
         if re.fullmatch(_OF_UTTERANCES, name):  # Such as utt2lang.
-            rows = joined(rows, table(name, EXTRA + name.removeprefix("utt2")))
+            column = name.removeprefix("utt2")
+            rows = joined(rows, table(name, column if column == "label" else EXTRA + column))
     if scan.beside(file, "spk2gender"):
         rows = joined(
             rows.drop(f"{EXTRA}gender", strict=False),
             table("spk2gender", f"{EXTRA}gender"),
             "speaker",
         )
+    # Kaldi makes an utterance its own speaker where that is unknown.
+    rows = rows.with_columns(pl.when(pl.col("speaker") != pl.col("key")).then("speaker"))
     return rows.rename({"key": "part"}).drop("length", "whole", "recording", strict=False)
 
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ...context import Scan
+from ...manifests.columns import EXTRA
 from ...manifests.locating import locate
 from ...manifests.records import BATCH, records
 from ...manifests.rows import MAX_EXTRA_COLUMNS, each_manifest, without_skipped
@@ -141,7 +142,9 @@ def _manifest(scan: Scan, file: str, split: str | None) -> pl.DataFrame:
             f"{file} has {len(keys):,} custom fields. The first {MAX_EXTRA_COLUMNS} are kept."
         )
     extras = other_columns(others, keys[:MAX_EXTRA_COLUMNS])
-    return table.with_columns(*extras, split=pl.lit(split, pl.String))
+    table = table.with_columns(extras).rename({f"{EXTRA}label": "label"}, strict=False)
+    own = f"^{EXTRA}split$"
+    return table.with_columns(split=pl.coalesce(own, pl.lit(split, pl.String))).drop(own)
 
 
 def _recordings_beside(scan: Scan, file: str) -> dict[Any, str]:
