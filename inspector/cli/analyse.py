@@ -61,7 +61,7 @@ def scan(
     """Find a corpus's clips, their true lengths and its problems."""
     from ..corpus import CorpusError
     from ..export.places import Claim
-    from ..present.csv_export import CLIP_COLUMNS, to_csv
+    from ..present.csv_export import clip_rows, to_csv
     from ..wording import counted
     from . import summaries
 
@@ -79,7 +79,10 @@ def scan(
             else:
                 summaries.show_problems(error.problems)
         raise
-    tables = {clips: corpus.clips.select(CLIP_COLUMNS), problems: corpus.problems}
+    rows = clip_rows(corpus)
+    if "at_start" not in corpus.clips:  # Every clip is a whole file.
+        rows = rows.drop("start", "end")
+    tables = {clips: rows, problems: corpus.problems}
     if files := {out: to_csv(table) for out, table in tables.items() if out}:
         save(files, Claim.of(corpus), overwrite, "scan")
     if as_json:

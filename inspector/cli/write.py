@@ -67,7 +67,7 @@ def manifest(
     made.write(out, overwrite=overwrite)
     for notice in made.notices:
         warn(notice.worded())
-    names = join_names(dict.fromkeys(name.partition("/")[0] for name in made.files), 12)
+    names = join_names(made.names, 12)
     say(f"Wrote {made.count:,} of {counted(len(corpus), 'clip')} to {out}: {names}.")
 
 

@@ -6,7 +6,10 @@ import io
 
 import polars as pl
 
-CLIP_COLUMNS = (
+from ..collate.arrays import Bools
+from ..corpus import Corpus
+
+_CLIP_COLUMNS = (
     "id",
     "path",
     "seconds",
@@ -24,6 +27,23 @@ _SIGN = r"[=+\-@＝＋－＠]"
 _FORMULA = rf"^(?:[\t\r\n]|\s*{_SIGN})"
 _INNER_FORMULA = rf'([;\t\r\n])([ "]*{_SIGN})'
 _NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
+
+
+def clip_rows(corpus: Corpus, excluded: Bools | None = None) -> pl.DataFrame:
+    """A row for each clip, with its `start` and `end` in its file where the audio is here."""
+    clips = corpus.clips
+    first = pl.when("has_audio").then(pl.coalesce("^at_start$", 0))
+    frames = {"start": first, "end": first + pl.col("frames")}
+    times = {name: (frame / pl.col("sample_rate")).round(9) for name, frame in frames.items()}
+    rows = clips.select(*_CLIP_COLUMNS, **times)
+    if excluded is not None:
+        rows = rows.with_columns(excluded=excluded)
+    for extra in corpus.extra_columns:
+        name = extra
+        while name in rows:
+            name = f"extra_{name}"
+        rows = rows.with_columns(clips[extra].alias(name))
+    return rows
 
 
 def to_csv(frame: pl.DataFrame) -> bytes:

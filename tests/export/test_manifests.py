@@ -8,6 +8,7 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from support.corpora import build
 from support.peers import require
 from support.shards import write_shard
@@ -15,7 +16,9 @@ from support.signals import encoded, signals
 
 from inspector import CollateConfig, CorpusError, open_corpus
 from inspector.corpus import CorpusWarning
+from inspector.export import export
 from inspector.export.manifests import FORMATS
+from inspector.present.csv_export import clip_rows
 
 TEXTS = ['=SUM(A1), "she" said', "-ça va; \\n 你好\ta  b", "007", None, "# NA", "@x |"]
 KEPT = ("path", "frames", "text", "label", "speaker", "split", "wer", "note")
@@ -166,3 +169,33 @@ def test_writing_again_leaves_nothing_stale_and_no_edit_lost(corpus, tmp_path, f
     with pytest.raises(CorpusError, match="overwrite"):
         write(corpus, tmp_path, form)
     assert mine.read_text() == "corrected"
+
+
+@pytest.mark.parametrize("target", ["nemo", "lhotse"])
+def test_the_exports_train_on_manifests_without_the_dropped_clips(corpus, tmp_path, target):
+    splits = ["Train_A", "Train_A", "Train_A", "test", "Train_A", "test"]
+    edited = corpus.with_columns(text=["a", "a", "a" * 99, "a" * 99, "a", "a"], split=splits)
+    settings = CollateConfig(exclude=("c/x.wav",)).updated(
+        {"labels.kind": "characters", "labels.vocabulary": ["a"], "batching.batch_size": 1}
+        | {"ctc.drop": True, "ctc.subsampling": 320}
+    )
+    result = export(edited, settings, target)
+    result.write(tmp_path)
+    assert not [line for line in result.warnings if line.startswith(("exclude", "ctc"))]
+    assert contents(open_corpus(tmp_path / "manifests")) == contents(edited.subset([0, 3, 4, 5]))
+    main = result.files[result.main].decode()
+    if target == "lhotse":
+        assert 'from_file("manifests/cuts_Train_A.jsonl.gz")' in main
+    else:
+        block = yaml.safe_load(main)
+        loading = block["model"]["train_ds"]
+        rows = map(json.loads, (tmp_path / loading["manifest_filepath"]).read_text().splitlines())
+        assert [row[loading["channel_selector"]] for row in rows] == [0, 1]
+        assert block["trainer"]["limit_train_batches"] == 2
+
+
+def test_the_list_of_clips_has_ranges_columns_and_exclusions(corpus):
+    rows = clip_rows(corpus.with_columns(end="x"), np.arange(6) == 3)
+    start, end, *rest = rows["start", "end", "excluded", "wer", "extra_end"].row(3)
+    assert ((start, end), rest) == (pytest.approx((0.7001, 0.9001), abs=1e-4), [True, 2.0, "x"])
+    assert rows["start", "end"].row(0) == pytest.approx((0, corpus.seconds[0]))

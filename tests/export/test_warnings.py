@@ -119,7 +119,8 @@ def named(result):
 
 
 def code(result):
-    return re.sub(rb"(?m)^ *#.*\n", b"", result.files[result.main]).strip()
+    main = re.sub(rb"(?m)^ *#.*\n", b"", result.files[result.main]).strip()
+    return result.files | {result.main: main}
 
 
 def test_the_walk_covers_every_key():
@@ -135,6 +136,8 @@ def test_every_key_changes_the_export_or_is_named(target, strategy, corpus):
         before = code(export(corpus, start, target))
         for value in values:
             result = export(corpus, start.updated({key: value}), target)
+            if key.startswith("ctc.") and len(result.files) > 1:
+                continue  # These drop no clip here. The manifests' tests have one that they do.
             assert key in named(result) or code(result) != before, (key, value)
 
 

@@ -1,6 +1,8 @@
 """What only a browser can show: brushing, reloading, layout, and users' text."""
 
+import csv
 import re
+import zipfile
 
 import pytest
 from support import app_corpora, peers
@@ -105,3 +107,9 @@ def test_a_finding_leads_to_its_clips_and_exclusions_travel(tab, tmp_path):
     assert CollateConfig.load(tab.download("Save", tmp_path)).exclude == (name,)
     listed = tab.click(re.compile("^More")).download("Clips as CSV", tmp_path).read_text("utf-8")
     assert [line.split(",")[0] for line in listed.splitlines()] == ["id", name]
+    assert next(csv.DictReader(listed.splitlines()))["excluded"] == "true"
+    tab.page.keyboard.press("Escape")
+    tab.go("Export").click("Manifests").click("Kaldi")
+    with zipfile.ZipFile(tab.download("kaldi-manifests.zip", tmp_path)) as folders:
+        files = b"".join(folders.read(each) for each in folders.namelist() if "wav.scp" in each)
+    assert (b"/" in files, name.encode() in files) == (True, False)

@@ -37,6 +37,11 @@ class Manifests:
     notices: list[Notice]
     corpus: Corpus = field(repr=False)
 
+    @property
+    def names(self) -> list[str]:
+        """Each split's file or folder."""
+        return [name.partition("/")[0] for name in self.first.values()]
+
     def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write the files under `folder`, and return their paths. Raises `ExportError`."""
         home, maker = Path(folder).expanduser(), f"manifest-{self.form}"
@@ -66,8 +71,8 @@ def make_manifests(corpus: Corpus, form: str, config: CollateConfig | None = Non
     if corpus.decoder != AUDIO_DECODER:
         held = "series" if corpus.is_series else "clips inside shards"
         raise ExportError(
-            f"A manifest lists audio files, and {corpus.path} holds {held}. `padwise tfrecord` "
-            "writes these with their signals, and `padwise scan --clips` lists them."
+            f"A manifest lists audio files, and {corpus.path} holds {held}. Write TFRecord "
+            "shards instead, which hold the signals themselves."
         )
     if not corpus.clips["has_audio"].all():
         raise ExportError(f"A manifest lists audio files, and {corpus.path} has none.", FIND_AUDIO)

@@ -20,8 +20,8 @@ class Target:
 TARGETS: Mapping[str, Target] = {
     "torch": Target("PyTorch", "The config and the collate code, to run without padwise."),
     "tensorflow": Target("tf.data", "A tf.data.Dataset with the same batches as PyTorch."),
-    "lhotse": Target("Lhotse", "A sampler for your CutSet, with these buckets and limits."),
-    "nemo": Target("NeMo", "A train_ds block for NeMo's Lhotse data loading."),
+    "lhotse": Target("Lhotse", "Cuts for each split, and a sampler with these buckets and limits."),
+    "nemo": Target("NeMo", "Manifests for each split, and a train_ds block for Lhotse loading."),
     "speechbrain": Target("SpeechBrain", "A DynamicBatchSampler with these buckets and limits."),
     "transformers": Target("transformers", "A padding collator and the Trainer's arguments."),
 }
@@ -31,8 +31,8 @@ def export(corpus: "Corpus", config: "CollateConfig", target: str) -> "Export":
     """The files that take `config` to one of `TARGETS`. Only trimming reads any audio.
 
     >>> from inspector import CollateConfig, open_corpus
-    >>> list(export(open_corpus("sample_data/speech"), CollateConfig(), "lhotse").files)
-    ['padwise_lhotse.py']
+    >>> list(export(open_corpus("sample_data/speech"), CollateConfig(), "lhotse").files)[:2]
+    ['padwise_lhotse.py', 'manifests/cuts_train.jsonl.gz']
 
     Raises:
         ExportError: There is no such target, or it can't take this corpus.

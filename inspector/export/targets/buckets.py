@@ -124,7 +124,7 @@ def _caps(translation: Translation) -> Caps:
 
 def carried_schedule(translation: Translation) -> Schedule:
     """The clips that the toolkit keeps, and their lengths in samples."""
-    schedule = Schedule(translation.corpus, translation.carried())
+    schedule = Schedule(translation.trained, translation.carried())
     if over := int((_caps(translation).fitting(schedule.rows.padded) == 0).sum()):
         translation.caveat(
             "length.max_seconds",

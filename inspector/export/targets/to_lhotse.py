@@ -10,7 +10,7 @@ from .translation import Translation
 _HEAD = '''\
 """A Lhotse sampler, exported by padwise.
 
-    sampler = make_sampler(CutSet.from_file("cuts.jsonl.gz"))
+    sampler = make_sampler({cuts})
     loader = DataLoader(your_dataset, sampler=sampler, batch_size=None)
 
 Call sampler.set_epoch(epoch) before each epoch. Edges and limits lie half a sample off round
@@ -47,7 +47,7 @@ _OFFSETS = {
 
 
 def build(corpus: Corpus, config: CollateConfig) -> Export:
-    translation = Translation(corpus, config, "Lhotse", has_windows=True)
+    translation = Translation(corpus, config, "Lhotse", has_windows=True, manifests="lhotse")
     translation.needs_audio()
     translation.take("audio.sample_rate", "batching.seed")
     translation.take(*choices("padding.side", "left", "both"), "padding.to=max_length")
@@ -92,7 +92,9 @@ def build(corpus: Corpus, config: CollateConfig) -> Export:
         '    """`options` go to the sampler: rank, world_size and so on."""\n'
         + "".join(f"    {line}\n" for line in steps)
     )
-    text = f"{_HEAD}\n{imports}\n\n" + "\n\n".join(functions)
+    files = translation.manifests or ["cuts.jsonl.gz"]
+    head = _HEAD.format(cuts=" + ".join(f'CutSet.from_file("{name}")' for name in files))
+    text = f"{head}\n{imports}\n\n" + "\n\n".join(functions)
     return translation.export("padwise_lhotse.py", text, buckets.average.padding)
 
 

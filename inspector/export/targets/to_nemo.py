@@ -1,11 +1,13 @@
 """NeMo: a `train_ds` block. Its keys are those of NeMo's `LhotseDataLoadingConfig`."""
 
+import json
 from typing import Any
 
 import numpy as np
 
 from ...collate import CollateConfig
 from ...corpus import Corpus
+from ...corpus.manifests.columns import CHANNEL_COLUMN
 from ..result import Export
 from .buckets import Buckets, boundary, fit_buckets
 from .translation import Translation
@@ -15,6 +17,7 @@ _HEAD = """\
 # Edges and limits lie half a sample off round numbers, so that a clip exactly on one lands where
 # padwise puts it. Here max_duration drops clips, and truncate_duration crops them.
 # model.sample_rate, which the preprocessor uses, must equal the sample_rate below.
+# Run NeMo from the folder of this file, or make any manifest_filepath below absolute.
 #
 # NeMo's Lhotse loader has no length, so the learning-rate scheduler needs max_steps. An epoch has
 # {steps} batches on one device. With several, divide the two counts of batches by their number.
@@ -34,7 +37,7 @@ _OFFSET_TYPES = {"keep_start": "start", "keep_end": "end", "random_crop": "rando
 
 
 def build(corpus: Corpus, config: CollateConfig) -> Export:
-    translation = Translation(corpus, config, "NeMo", has_windows=True)
+    translation = Translation(corpus, config, "NeMo", has_windows=True, manifests="nemo")
     translation.needs_audio()
     translation.needs_rate(resamples=True)
     if translation.pads_short:
@@ -47,9 +50,13 @@ def build(corpus: Corpus, config: CollateConfig) -> Export:
         )
     buckets = fit_buckets(translation)
     settings: dict[str, Any] = {"use_lhotse": True, "sample_rate": max(round(translation.rate), 1)}
+    if translation.manifests:
+        settings["manifest_filepath"] = ",".join(translation.manifests)
     if config.audio.channels == "first":
         translation.take("audio.channels=first")
         settings["channel_selector"] = 0
+    if translation.manifests and "at_channels" in corpus.clips and corpus.has("at_channels"):
+        settings["channel_selector"] = CHANNEL_COLUMN  # The key that holds each clip's own.
     if config.batching.seed:
         translation.caveat(
             "batching.seed",
@@ -106,4 +113,6 @@ def _yaml(value: Any) -> str:
         return f"[{', '.join(map(_yaml, value))}]"
     if isinstance(value, float):  # YAML reads 1e-05 as text
         return np.format_float_positional(value, trim="0")
+    if isinstance(value, str) and not value.isalpha():
+        return json.dumps(value, ensure_ascii=False)
     return "null" if value is None else str(value).lower()

@@ -9,11 +9,15 @@ import textwrap
 from itertools import groupby
 
 from ...collate import CollateConfig
+from ...collate.batching.selection import Fate
 from ...collate.config.signal import SPEECH_RATE
 from ...collate.features import extractor_for
 from ...corpus import Corpus
+from ...corpus.splits import training_and_evaluation
 from ...plan import plan_epoch
+from ..errors import ExportError
 from ..keys import choices, unsupported_keys
+from ..manifests import make_manifests
 from ..result import Export
 
 CROPS = ("keep_start", "keep_center", "keep_end", "random_crop")
@@ -26,10 +30,10 @@ _INSTEAD = {
     "padding": "The predicted padding is that of batches without this.",
     "batching": "The exported batching has no use for this.",
     "labels": "Your recipe encodes labels itself.",
-    "ctc": "Clips too short for their transcripts stay in; filter them from your manifest.",
+    "ctc": "Clips too short for their transcripts stay in.",
     "output": "Your model's own code decides the axes.",
     "items": "This describes a Dataset for padwise's Collator.",
-    "exclude": "Remove these clips from your own manifest.",
+    "exclude": "These clips stay in.",
     "length.evaluation": "The export is for training. Apply no length limits in evaluation.",
     "batching.parts": "Each batch comes whole, and the predicted padding is that of whole batches.",
 }
@@ -37,10 +41,20 @@ _INSTEAD = {
 
 
 class Translation:
-    """One config on its way to one toolkit. Raises `CollateError` if it doesn't fit the corpus."""
+    """One config on its way to one toolkit. Raises `CollateError` if it doesn't fit the corpus.
+
+    Given a format of `manifests`, the export has one for each split. The attribute then names those
+    to train on, and `trained` has their clips.
+    """
 
     def __init__(
-        self, corpus: Corpus, config: CollateConfig, toolkit: str, *, has_windows: bool = False
+        self,
+        corpus: Corpus,
+        config: CollateConfig,
+        toolkit: str,
+        *,
+        has_windows: bool = False,
+        manifests: str | None = None,
     ) -> None:
         self._taken: set[str] = set()
         self._caveats: dict[str, str] = {}
@@ -78,18 +92,37 @@ class Translation:
             self.take("length.min_seconds")
         if self.crops or self.drops_long:
             self.take("length.max_seconds", *choices("length.too_long", *CROPS, "drop"))
-        if corpus.resplitting is not None:
-            self.caveat(
-                "resplit",
-                f"the new splits are not carried over, and {toolkit} reads your own manifests. "
-                "`padwise scan --clips` with the same flags lists each clip's split.",
-            )
+        self.trained, self.manifests, self._files = corpus, list[str](), dict[str, bytes]()
+        self._without_manifests = "`padwise manifest` writes each split without excluded clips."
+        if manifests is not None:
+            self._add_manifests(manifests)
+        if corpus.resplitting is not None and not self.manifests:
+            text = f"the new splits are not carried over. {self._without_manifests}"
+            self.caveat("resplit", text)
         if config.audio.channels == "auto" and not corpus.is_series and self.channels > 1:
             self.caveat(
                 "audio.channels",
                 f"some clips have several channels, and {toolkit} doesn't take their mean. "
                 "Mix them down first.",
             )
+
+    def _add_manifests(self, form: str) -> None:
+        corpus, split = self.corpus, self.corpus.clips["split"]
+        is_kept = self.plan.schedule.fates <= Fate.TOO_LONG  # The toolkit applies the limits.
+        held_out = split.is_in(training_and_evaluation(corpus.splits)[1]).fill_null(False)
+        try:
+            made = make_manifests(corpus.filter(held_out.to_numpy() | is_kept), form, self.config)
+        except ExportError as error:
+            self._without_manifests = error.notice.worded()
+            return
+        self.take("exclude", "ctc.drop", "ctc.subsampling", "ctc.receptive_field")
+        if said := [notice.text for notice in made.notices if notice.kind != "channels"]:
+            self.caveat("manifests", " ".join(said))
+        self._files = {f"manifests/{name}": data for name, data in made.files.items()}
+        splits = list(made.first)[: None if corpus.split_chosen else 1]
+        self.manifests = [f"manifests/{made.first[name]}" for name in splits]
+        in_splits = split.is_in([name for name in splits if name]).fill_null(None in splits)
+        self.trained = corpus.filter(in_splits.to_numpy() & is_kept)
 
     @property
     def channels(self) -> int:
@@ -145,6 +178,8 @@ class Translation:
             left, lambda key: key if key in _INSTEAD else key.split(".")[0]
         ):
             advice = _INSTEAD.get(section, "")
+            if section == "exclude":
+                advice += f" {self._without_manifests}"
             if section == "features":  # whoever gets the file may not have the config
                 advice += f" {self._features()}."
             lines.append(f"{', '.join(keys)}: not carried over to {self.toolkit}. {advice}".strip())
@@ -164,4 +199,4 @@ class Translation:
             for line in warnings:
                 text += textwrap.fill(line, 100, initial_indent="# - ", subsequent_indent="#   ")
                 text += "\n"
-        return Export({name: text.encode()}, name, warnings, padding, self.corpus)
+        return Export({name: text.encode(), **self._files}, name, warnings, padding, self.corpus)

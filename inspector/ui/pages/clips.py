@@ -7,7 +7,7 @@ import streamlit as st
 
 from ...corpus import Corpus
 from ...corpus.memory import recall
-from ...present.csv_export import CLIP_COLUMNS, to_csv
+from ...present.csv_export import clip_rows, to_csv
 from ...present.filters import DETAIL, Found, Treated, find, title_of
 from ...present.groups import group_columns
 from ...wording import counted
@@ -96,7 +96,7 @@ def _actions(scene: Scene, found: Found) -> None:
         session.exclude(corpus.clips["id"].gather(found.rows).to_list(), excluded)
 
     def clips_csv() -> bytes:
-        return to_csv(corpus.clips[[*CLIP_COLUMNS, *corpus.extra_columns]][found.rows])
+        return to_csv(clip_rows(corpus, scene.exclusions[0])[found.rows])
 
     with st.popover("More", disabled=not len(found.rows)):
         download("Clips as CSV", clips_csv, "clips.csv", "text/csv")

@@ -18,7 +18,7 @@ from ...state.session import Marks
 from ...widgets import text, trying, waiting
 from ...widgets.binding import as_pills, download, remembered
 from ...widgets.common import ESTIMATED, cautions, config_download, headline_and_figures, show_tabs
-from . import shards
+from . import manifests, shards
 
 _LANGUAGES = {".py": "python", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 
@@ -47,6 +47,7 @@ def show(scene: Scene) -> None:
     panels = {
         "PyTorch": _snippets,
         "Bundles and other toolkits": _targets,
+        "Manifests": manifests.show,
         shards.TITLE: shards.show,
         "Report": _report,
         "The config": _config,
