@@ -48,7 +48,7 @@ def _table(
             return name in (CHANNEL_COLUMN, "text_filepath")
         return found[0] not in DESCRIBED or found[0] not in own  # Or else padwise's own wins.
 
-    names = own | extra_names(extras, has_meaning, notices) | {"id": "id"}
+    names = own | extra_names(extras, has_meaning, notices)
     return clips.select(clips[source].alias(name) for name, source in names.items())
 
 
