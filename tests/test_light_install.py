@@ -105,6 +105,7 @@ for path in ("sample_data/speech", "sample_data/series", "clips.parquet"):
         config = config.updated({{"features.kind": "mfcc", "audio.sample_rate": 8000}})
     rows = sum(len(batch["lengths"]) for batch in make_dataloader(corpus, config))
     assert rows == plan_epoch(corpus, config).epoch.sizes.sum() > 0
+assert len(open_corpus("lengths.xlsx")) == 2
 for plot in (plot_lengths, plot_batch):
     try:
         plot(corpus)
@@ -117,6 +118,7 @@ def test_corpora_load_and_the_plots_say_what_to_install(run, sample_data):
     files = sorted((sample_data / "speech").rglob("*.mp3"))[:3]
     audio = [{"bytes": file.read_bytes(), "path": file.name} for file in files]
     pl.DataFrame({"audio": audio}).write_parquet(run.home / "clips.parquet")
+    pl.DataFrame({"duration": [1.5, 2]}).write_excel(run.home / "lengths.xlsx")
     said = run("python", "-c", LOADING.format(left_out=LEFT_OUT))
     assert said.count("Or run: pip install matplotlib\n") == 2
 
@@ -159,7 +161,7 @@ USERS_OWN = {"ray", "tensorflow", "transformers"}
 
 
 def test_every_import_is_of_a_package_that_the_light_install_brings(wheel):
-    """SciPy, say, is in the whole install by way of librosa, so no other test would miss it."""
+    """pandas, say, is in the whole install by way of Streamlit, so no other test would miss it."""
     brought = closure(distribution(wheel).requires)
     allowed = {*sys.stdlib_module_names, *USERS_OWN} | {
         module

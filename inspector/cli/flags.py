@@ -69,6 +69,10 @@ class ScanFlags:
         str | None,
         typer.Option(metavar="A,B,C", help="The columns of a series to use, by name or number."),
     ] = None
+    series_time_axis: Annotated[
+        str | None,
+        typer.Option(metavar="first|last", help="Which axis of an array is time."),
+    ] = None
     text_encoding: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The encoding of the text files, as in cp1251."),

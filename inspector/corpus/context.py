@@ -49,7 +49,8 @@ class Scan:
     named (`is_file`). Wherever a method takes a file, an absolute path will do too. `used` holds
     the files that have been accounted for, beyond a layout's own and its clips. `set_aside` holds
     the tables that a layout found but left to be joined or named. `other_columns` are those of
-    the tables that were not used, to which the user may give roles.
+    the tables that were not used, to which the user may give roles. `id_column` is that of a
+    long table, by which the tables beside it name its series.
     """
 
     def __init__(self, path: str, options: ScanOptions, progress: Progress | None = None) -> None:
@@ -87,6 +88,7 @@ class Scan:
         self.used: set[str] = set()
         self.set_aside: list[str] = []
         self.other_columns: list[str] = []
+        self.id_column: str | None = None
         self._rows: list[tuple[str, str, str, str | None]] = []
         self._tables: list[pl.DataFrame] = []
         for file, kind, message in self.listing.problems:

@@ -32,6 +32,8 @@ ROLES = (
 )
 """What a manifest's column can stand for. An `id` names a row's clip, or its series."""
 
+TIME_AXES = ("first", "last")
+
 OF_THIS_MACHINE = ("cache", "confine", "ray")
 """The options that say nothing of a corpus, and so are neither saved nor put in a snippet."""
 
@@ -58,6 +60,7 @@ class ScanOptions:
     series_channels: Sequence[str | int] | None = None
     pattern: str | None = None
     join: str | None = None
+    series_time_axis: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "columns", tuple(sorted(self.column_map.items())))
@@ -77,6 +80,9 @@ class ScanOptions:
         if self.series_rate is not None and not 0 < self.series_rate < math.inf:
             text = f"A series' rate must be above 0 steps a second, not {self.series_rate}."
             raise CorpusError(text, Fix("Set it", "series_rate"))
+        if self.series_time_axis not in (None, *TIME_AXES):
+            text = f"An array's time axis is first or last, not {self.series_time_axis!r}."
+            raise CorpusError(text, Fix("Set it", "series_time_axis"))
         if (channels := self.series_channels) is not None:
             channels = channels.split(",") if isinstance(channels, str) else channels
             object.__setattr__(self, "series_channels", tuple(channels) or None)

@@ -31,6 +31,7 @@ FIXABLE = {
     "rate_not_given": ("no_rate", Fix("Give their rate", "series_rate")),
     "fractional_rate": ("no_rate", Fix("Read them as series", "layout", "tfrecord-series")),
     "lacks_channel": ("wrong_width", CHOOSE_CHANNELS),
+    "which_array": ("not_series", Fix("Name the signal", "columns", "path=NAME")),
     "other_width": ("wrong_width", Fix("Choose the width", "series_columns")),
 }
 """The causes that an option would settle, each with the kind that users see, and its fix.

@@ -115,7 +115,12 @@ def _may_list_clips(form: TableFormat, named: bool) -> bool:
         roles & {"path", "duration"}
         or roles >= {"offset", "end"}
         or roles >= {"frames", "sample_rate"}
-        or ("id" in roles and roles & {"text", "label", "speaker"})
+        # Ids that repeat are those of a long table of series.
+        or (
+            "id" in roles
+            and roles & {"text", "label", "speaker"}
+            and 2 * len({*form.keys}) > len(form.keys)
+        )
     )
 
 

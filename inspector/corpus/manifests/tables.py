@@ -38,7 +38,8 @@ def format_of(scan: Scan, file: str) -> TableFormat | None:
     if file not in formats:
         try:
             lines = head_lines(scan, file)
-            formats[file] = sniff(lines, scan.options.column_map, partial(are_clips, scan))
+            by_hand = ({"id": scan.id_column} if scan.id_column else {}) | scan.options.column_map
+            formats[file] = sniff(lines, by_hand, partial(are_clips, scan))
         except BadManifest:
             formats[file] = None
     return formats[file]
@@ -79,6 +80,9 @@ def tables_naming(scan: Scan, files: Sequence[str]) -> list[str]:
     """The tables that list some of these files, and so are none of them. They are joined later."""
     names = {file.rpartition("/")[2].lower() for file in files}
     stems = {name.rpartition(".")[0] for name in names}
+    if not scan.audio.height:  # Lists without a header are known by their clips' names.
+        know_clips(scan, pl.Series(files, dtype=pl.String))
+        known_formats(scan).clear()
 
     def accept(file: str, form: TableFormat) -> bool:
         keys = [key.replace("\\", "/").rpartition("/")[2].lower() for key in form.keys]

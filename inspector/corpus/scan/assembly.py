@@ -133,6 +133,7 @@ def _note_idle_options(scan: Scan, layout: Layout, columns: tuple[str, ...]) -> 
         "columns": absent,
         "series_columns": options.series_columns and layout.name != "series",
         "series_channels": options.series_channels and layout.name not in ("series", "ucr", "uea"),
+        "series_time_axis": options.series_time_axis and layout.name != "series",
         "series_rate": options.series_rate and layout.decoder == AUDIO_DECODER,
     }
     for option in (option for option, unused in idle.items() if unused):

@@ -42,6 +42,7 @@ def open_corpus(
     ray: str | None = None,
     text_encoding: str | None = None,
     series_channels: Sequence[str | int] | None = None,
+    series_time_axis: str | None = None,
     pattern: str | None = None,
     join: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
@@ -61,6 +62,7 @@ def open_corpus(
         ray: the address of a Ray cluster to verify on.
         text_encoding: that of every text file with no byte-order mark, such as "cp1251".
         series_channels: the columns of a series to keep as channels, by name or by number.
+        series_time_axis: "first" or "last", the axis of each array that is time.
         pattern: takes columns from file names, as "{speaker}_{}_{label}.wav" does.
         join: a table whose columns are added to the clips that it names. It removes none.
         progress: called in this thread with a stage, the work done and its total (0 if unknown).
@@ -87,6 +89,7 @@ def open_corpus(
         ray=ray,
         text_encoding=text_encoding,
         series_channels=series_channels,
+        series_time_axis=series_time_axis,
         pattern=pattern,
         join=None if join is None else _absolute(join),
     )

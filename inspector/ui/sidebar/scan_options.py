@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 from ...corpus import LAYOUTS, ROLES, Corpus, CorpusError
+from ...corpus.options import TIME_AXES
 from ..state.session import Session
 from ..widgets.binding import as_selectbox, bound, expander, optional_number
 from ..widgets.text import CONTROLS
@@ -68,7 +69,7 @@ def form(
     next(cells).text_input(
         CONTROLS["text_encoding"],
         placeholder="detect",
-        help="For manifests that aren't UTF-8: `cp1252`, `shift_jis` and so on. `--text-encoding`",
+        help="That of the text files: `cp1252`, `shift_jis` and so on. `--text-encoding`",
         **bound(session, "text_encoding", options.text_encoding or "", set_encoding),
     )
     channels = ", ".join(map(str, options.series_channels or ()))
@@ -92,6 +93,13 @@ def form(
         placeholder="count in steps",
         help="With a rate, the lengths of series are in seconds. `--series-rate`",
         **optional_number(session, "rate", options.series_rate, setter("series_rate"), False),
+    )
+    axis = options.series_time_axis or _DETECT
+    set_axis = setter("series_time_axis", lambda new: None if new == _DETECT else new)
+    next(cells).selectbox(
+        CONTROLS["series_time_axis"],
+        help="`first` for [steps, channels], `last` for [channels, steps]. `--series-time-axis`",
+        **as_selectbox([_DETECT, *TIME_AXES], bound(session, "time_axis", axis, set_axis)),
     )
     st.toggle(
         CONTROLS["verify"],

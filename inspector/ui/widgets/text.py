@@ -27,6 +27,7 @@ CONTROLS = {
     "series_columns": "Series columns",
     "series_rate": "Series rate (steps a second)",
     "series_channels": "Series channels",
+    "series_time_axis": "Time axis of arrays",
     "text_encoding": "Text encoding",
     "verify": "Decode every clip",
 }

@@ -1,4 +1,4 @@
-"""Multichannel time series: one observation to a text or `.npy` file, one row to a step.
+"""Multichannel time series: rows of text, or arrays.
 
 This module is also the decoder of the series layout. It uses no Polars and starts no threads, so
 it is safe in forked workers.
@@ -13,28 +13,13 @@ import numpy as np
 from ....collate.arrays import Samples
 from ...problems import Unreadable
 from ...reader import Location
-from . import npy, text
-from .channels import Choice
-from .size import SeriesSize
-
-__all__ = [
-    "Choice",
-    "SeriesSize",
-    "measure",
-    "read",
-    "resembles",
-    "stream",
-]
-
-
-def measure(path: str, choice: Choice) -> SeriesSize:
-    """Count a file's steps and columns, in bounded memory. Raises `Unreadable` or `OSError`."""
-    return (npy if _is_npy(path) else text).measure(path, choice)
+from ..containers.shard_file import require_unchanged
+from . import arrays, text
 
 
 def resembles(path: str) -> bool:
     """Whether a file starts like a series, even a damaged one. Quick."""
-    if _is_npy(path):
+    if is_array(path):
         return True
     try:
         return text.starts_with_numbers(path)
@@ -60,10 +45,15 @@ def stream(clip: Location, block_frames: int) -> Iterator[Samples]:
 
 
 def _windows(clip: Location, start: int, frames: int) -> Iterator[Samples]:
-    """`clip.at` may hold `columns`, the channels' places ("3,1,2"), and the file's `encoding`."""
+    """`clip.at` may hold `columns`, the channels' places ("3,1,2"), the file's `encoding`,
+    and the `ranges` of one series in a long table.
+    """
     kept = tuple(map(int, clip.at["columns"].split(","))) if clip.at.get("columns") else None
-    if _is_npy(clip.path):
-        parts = npy.window(clip.path, start, frames, kept)
+    if is_array(clip.path):
+        parts = arrays.window(clip, start, frames, kept)
+    elif ranges := clip.at.get("ranges"):
+        require_unchanged(clip)
+        parts = text.window_of_ranges(clip.path, ranges, start, frames, kept, clip.at["encoding"])
     else:
         parts = text.window(clip.path, start, frames, kept, clip.at.get("encoding"))
     for part in parts:
@@ -76,5 +66,5 @@ def _windows(clip: Location, start: int, frames: int) -> Iterator[Samples]:
         yield part
 
 
-def _is_npy(path: str) -> bool:
-    return path[-4:].lower() == ".npy"
+def is_array(path: str) -> bool:
+    return path.lower().endswith(arrays.SUFFIXES)

@@ -21,7 +21,8 @@ _KINDS = {
     r"(?: (?:id|name|label|code))?",
     "speaker": r"(?:speaker|subject|participant|person|user)(?: (?:id|name))?",
     "split": r"split|subset|partition",
-    "id": r"|unnamed \d+|index|idx|.*\bid|id .*|session|trial|recording|sequence|file",
+    "index": r"|unnamed \d+|index|idx|row id",
+    "id": r".*\bid|id .*|session|trial|recording|sequence|file",
     "time": r".*\b(?:time|timestamps?|date|datetime|epoch|elapsed)\b.*|(?:t|ts)(?: \w+)?"
     r"|(?:step|frame|sample|tick|row|count|counter|n)s?(?: (?:no|nr|num|number|index|idx|count))?"
     r"|(?:milli|micro|nano)?sec(?:ond)?s?|millis|micros|[mnu]s",
@@ -53,9 +54,9 @@ def choose(
 ) -> tuple[tuple[int, ...], dict[int, str]]:
     """The places of the channels, and the kind of each other column.
 
-    A kind is one of `ROLES`, "time", "id" or "other". Raises `Unreadable`.
+    A kind is one of `ROLES`, "time", "index", "id" or "other". Raises `Unreadable`.
     """
-    kinds = dict(enumerate(map(_kind, names)))
+    kinds = dict(enumerate(map(kind_of, names)))
     if len(numeric) == width and not (any(kinds.values()) or choice.channels or choice.roles):
         return tuple(numeric), {}
     for place in numeric:
@@ -72,7 +73,7 @@ def choose(
     elif choice.width == len(numeric) != len(kept) and not choice.roles:
         kept = list(numeric)
     elif not kept:
-        kept = [p for p in numeric if kinds.get(p) not in ("time", "id")] or list(numeric)
+        kept = [p for p in numeric if kinds.get(p) not in ("time", "index", "id")] or list(numeric)
     if len(kept) == width and not choice.channels:
         return tuple(kept), {}
     return tuple(kept), {p: kinds.get(p) or "other" for p in sorted({*range(width)} - {*kept})}
@@ -94,7 +95,8 @@ def _rises(values: Sequence[float], name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _kind(name: str) -> str | None:
+def kind_of(name: str) -> str | None:
+    """What a column of this name holds, if it is not a channel."""
     words = plain(name[:200]) or name
     return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, words)), None)
 
@@ -106,7 +108,7 @@ def _place(name: str | int, names: Sequence[str], width: int) -> int | None:
             return names.index(name.strip())
         if found := [place for place, own in enumerate(names) if plain(own) == plain(name) != ""]:
             return found[0]
-    number = str(name).lower().removeprefix("column").strip()
+    number = str(name).lower().removeprefix("column").strip(" _")
     return int(number) - 1 if number.isdecimal() and 0 < int(number[:9]) <= width else None
 
 

@@ -85,7 +85,9 @@ def _search(block: bytes) -> Dialect:
     if block.startswith(LFS_SIGNATURE):
         raise Unreadable("lfs_pointer", LFS_MESSAGE)
     if b"\0" in block[:4096]:
-        raise Unreadable("not_series", "This is a binary file. A series is text or a .npy file.")
+        raise Unreadable(
+            "not_series", "This is a binary file. A series is text, or a .npy, .npz or .mat file."
+        )
     lines = block.split(b"\n", MAX_PREAMBLE_LINES + _SAMPLE_ROWS)[:-1]
     sample: list[bytes] = []
     for line in reversed(lines):

@@ -85,6 +85,11 @@ def by_column(block: bytes, dialect: Dialect) -> list[Sequence[bytes]] | None:
     return list(zip(*rows, strict=True)) or [()] * width
 
 
+def filled_lines(block: bytes, dialect: Dialect) -> npt.NDArray[np.intp]:
+    """The places of the lines that are rows."""
+    return np.flatnonzero([bool(_cells(line, dialect)) for line in bare(block).split(b"\n")])
+
+
 def _cells(line: bytes, dialect: Dialect) -> list[bytes]:
     """A line's cells, without empty ones that lie past the table or stand for numbers."""
     row = cells(line, dialect.delimiter)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...problems import Unreadable
 
@@ -12,10 +12,10 @@ MAX_COLUMNS = 65_535  # four times a spreadsheet's
 class SeriesSize(NamedTuple):
     """`channels` of a row's `width` cells are read: those at the places in `kept`.
 
-    `line` is the first row's line (0 in a `.npy`), and `names` is the header, if there is one.
+    `line` is the first row's line (0 in an array), and `names` is the header, if there is one.
     `others` has the kind of each other column, as `channels.choose` gives it, and its value if that
-    never changes. `guess` is the encoding of its words, if that was guessed. `damage` is the kind
-    and message of a problem that leaves the series usable.
+    never changes. `guess` is the encoding of its words, if that was guessed. `ids_repeat` says that
+    a column of ids may part the file into several series.
     """
 
     steps: int
@@ -26,7 +26,20 @@ class SeriesSize(NamedTuple):
     names: tuple[str, ...] = ()
     others: tuple[tuple[int, str, str | None], ...] = ()
     guess: str | None = None
-    damage: tuple[str, str] | None = None
+    ids_repeat: bool = False
+
+    def name_of(self, place: int) -> str:
+        return (self.names and self.names[place]) or f"column {place + 1}"
+
+    @property
+    def form(self) -> tuple[Any, ...]:
+        """The header, the width, the channels, and the name and kind of each other column."""
+        others = tuple(
+            (self.name_of(place), kind)
+            for place, kind, value in self.others
+            if value != "" or (self.names and self.names[place])
+        )
+        return self.names, self.width, self.kept, others
 
 
 def require_columns(kept: tuple[int, ...] | None, width: int) -> None:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import os
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
 
 from ....collate.arrays import Samples
 from ...problems import Unreadable
@@ -44,7 +49,7 @@ class _Lines:
         found = encoding_of(data[:4096], chosen) if 0 in data[:512] else "utf-8"
         self._encoding = found if found.startswith(("utf-16", "utf-32")) else "utf-8"
         mark = "\ufeff".encode(self._encoding)
-        skip = len(mark) * data.startswith(mark)
+        self.first_byte = skip = len(mark) * data.startswith(mark)
         if skip or self._encoding != "utf-8":
             self._chosen = "utf-8"  # as the blocks are handed on
         self._newline = "\n".encode(self._encoding)
@@ -92,12 +97,23 @@ class _Lines:
         if not last:
             end = data.rfind(newline) + len(newline)
             data = data[: end - end % len(newline)]
-        offset += len(data)
+        return self.as_block(data), offset + len(data)
+
+    def line_edges(self, start: int, stop: int) -> npt.NDArray[np.int64]:
+        """Where each line in a block of the file starts, and where the last one ends."""
+        self._file.seek(start)
+        data, width = self._file.read(stop - start), len(self._newline)
+        units = np.frombuffer(data, f"u{width}", len(data) // width)
+        ends = (np.flatnonzero(units == np.frombuffer(self._newline, units.dtype)) + 1) * width
+        return np.unique([start, *(start + ends), stop])
+
+    def as_block(self, data: bytes) -> bytes:
+        """Whole lines of the file, as UTF-8 if they were wide, each ending in a line feed."""
         if self._encoding != "utf-8":
             data = data.decode(self._encoding, "replace").encode()
-        if b"\r" in newline:
+        if b"\r" in self._newline:
             data = data.replace(b"\r", b"\n")
-        return data if data.endswith(b"\n") else data + b"\n", offset
+        return data if data.endswith(b"\n") else data + b"\n"
 
 
 def starts_with_numbers(path: str) -> bool:
@@ -133,9 +149,11 @@ def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008
                     seen[place].update(map(as_written, set(columns[place])))
     steady = [place for place, values in seen.items() if len(values) == 1]
     constant = dict(zip(steady, text.decoded([seen[place].pop() for place in steady]), strict=True))
+    ids = (len(seen[place]) for place, kind in kinds.items() if kind == "id")
+    ids_repeat = any(1 < count < steps for count in ids)
     others = tuple((place, kind, constant.get(place)) for place, kind in kinds.items())
     return SeriesSize(
-        steps, len(kept), dialect.columns, kept, dialect.line, names, others, text.guess
+        steps, len(kept), dialect.columns, kept, dialect.line, names, others, text.guess, ids_repeat
     )
 
 
@@ -172,3 +190,58 @@ def window(
                 places.append(_Place(step, line, end))
             if step >= start + steps:
                 return
+
+
+def locate_rows(
+    path: str, encoding: str | None, places: Sequence[int]
+) -> Iterator[tuple[dict[str, npt.NDArray[np.int64]], list[tuple[str, ...]]]]:
+    """For each block: its rows' `line`, `start` and `end`, and their cells at some places."""
+    with open(path, "rb", buffering=0) as file:
+        text = _Lines(file, encoding)
+        dialect, start, line = text.dialect, text.first_byte, text.dialect.line
+        for block, end in text.blocks():
+            columns = rows.by_column(block, dialect) or [()] * dialect.columns
+            lines = block.count(b"\n")
+            edges = text.line_edges(start, end)[-lines - 1 :]
+            filled = (
+                np.arange(lines) if len(columns[0]) == lines else rows.filled_lines(block, dialect)
+            )
+            where = {"line": line + filled, "start": edges[filled], "end": edges[filled + 1]}
+            columns = [[*map(as_written, columns[place])] for place in places]
+            yield where, [text.decoded(columns.pop(0)) for _ in places]
+            start, line = end, line + lines
+
+
+def pack_ranges(ranges: npt.NDArray[np.int64]) -> str:
+    """Rows of a start, a size, a number of steps and a line, as text for a column of clips."""
+    steps = np.diff(ranges, axis=0, prepend=0).astype("<i8")
+    return base64.b64encode(zlib.compress(steps.T.tobytes(), 1)).decode()
+
+
+def window_of_ranges(
+    path: str, packed: str, start: int, steps: int, kept: rows.Places | None, encoding: str | None
+) -> Iterator[Samples]:
+    """As `window`, for one series of a long table. Only the ranges that it touches are read."""
+    ranges = (
+        np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<i8").reshape(4, -1).T.cumsum(0)
+    )
+    ends = ranges[:, 2].cumsum()
+    first, last = np.searchsorted(ends, [start, min(start + steps, ends[-1]) - 1], "right")
+    ranges, step = ranges[first : last + 1], ends[first - 1] if first else 0
+    with open(path, "rb", buffering=0) as file:
+        text = _Lines(file, encoding)
+        kept = kept or text.dialect.numeric
+        cuts = np.flatnonzero(np.diff(ranges[:, 1].cumsum() // BLOCK_BYTES)) + 1
+        for batch in np.split(ranges, cuts) if len(ranges) else ():
+            pieces = []
+            for offset, size, _, _ in batch.tolist():
+                file.seek(offset)
+                pieces.append(text.as_block(file.read(size)))
+            try:
+                values, _ = rows.parse(b"".join(pieces), text.dialect, kept, 0)
+            except Unreadable:  # Again one by one, to name the line.
+                for piece, line in zip(pieces, batch[:, 3], strict=True):
+                    rows.parse(piece, text.dialect, kept, line)
+                raise
+            yield values[max(start - step, 0) : start + steps - step]
+            step += len(values)

@@ -1,4 +1,4 @@
-"""Multichannel time series: one observation in each text or `.npy` file, one row for each step."""
+"""Multichannel time series: text files and arrays, each of one series or of many."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from ....collate.notices import Fix
 from ....wording import join_names
 from ...context import Scan
 from ...decode import series
-from ...decode.series.channels import ROLES, rises
+from ...decode.series import text as text_series
+from ...decode.series.channels import ROLES, Choice, rises
 from ...manifests.tables import tables_naming
 from ...naming import read_names
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
@@ -24,6 +25,9 @@ from ...storage.encoding import guess_notice
 from ..base import Layout, Rows
 from ..shards.rows import MAX_FIELDS, other_columns
 from .alignment import Form, align
+from .arrays import measure_arrays
+from .labels import label_lists
+from .long import parted
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".data", ".asc", ".npy")
 _PROSE = re.compile(
@@ -36,12 +40,14 @@ _as_json = lru_cache(maxsize=64)(json.dumps)
 _SCHEMA = {
     **dict.fromkeys(("frames", "line"), pl.Int64),
     **dict.fromkeys(("form", "others", *ROLES, "guess", "kind", "message"), pl.String),
+    "ids_repeat": pl.Boolean,
 }
 
 
 def find(scan: Scan) -> list[str]:
     chosen = scan.options.layout or scan.options.series_columns or scan.options.series_channels
-    files = scan.files if scan.is_file and chosen else scan.with_suffix(*_SUFFIXES)
+    packed = (".npz", ".mat") if chosen or not scan.audio.height else ()  # or else features of it
+    files = scan.files if scan.is_file and chosen else scan.with_suffix(*_SUFFIXES, *packed)
     if not files and not scan.audio.height:
         files = scan.files if chosen else scan.matching(r"[^./]+(?:\.\d+)?")
     elif chosen:
@@ -59,31 +65,90 @@ def read(scan: Scan, files: list[str]) -> Rows:
     lists = [] if scan.is_file else tables_naming(scan, files)
     files = [file for file in files if file not in lists]
     options = scan.options
-    roles = tuple(pair for pair in options.column_map.items() if pair[0] in ROLES)
+    roles = tuple(pair for pair in options.column_map.items() if pair[0] in (*ROLES, "id"))
     wanted = tuple(options.series_channels or ())
-    choice = series.Choice(wanted, options.series_columns, roles, options.text_encoding)
-    measure = partial(_measure, choice=choice)
-    table = scan.measure_files(f"series {choice}", files, measure, _SCHEMA, "Counting steps")
-    clips, forms, names = _aligned(scan, table.with_columns(path=pl.Series(files, dtype=pl.String)))
+    choice = Choice(wanted, options.series_columns, roles, options.text_encoding)
+    labels = label_lists(files)
+    arrays = [file for file in files if series.is_array(file)]
+    labels = [file for file in labels if not series.is_array(file)]
+    texts = [file for file in files if not series.is_array(file) and file not in labels]
+    tables = [_measure_texts(scan, texts, choice), measure_arrays(scan, arrays, labels, choice)]
+    table = pl.concat([t for t in tables if t.width], how="diagonal_relaxed")
+    if "at_row" not in table.columns:
+        scan.set_aside += labels
+    if "part" in table.columns or arrays:
+        table = table.sort("path", maintain_order=True)
+    clips, forms, names = _aligned(scan, table)
     rows = clips.select(
         "frames",
         "channels",
-        "at_columns",
+        "^(?:part|at_.*|extra:.*)$",
         path=scan.prefix + pl.col("path"),
         sample_rate=pl.lit(float(options.series_rate or 1)),
         at_encoding=pl.lit(options.text_encoding, pl.String),
     )
+    rows = rows.select(
+        c for c in rows if c.count() or c.name in ("at_columns", "at_encoding", "path")
+    )
     if not clips.height:
         return Rows(rows)
-    if clips.height == 1 == forms[0][1]:
+    if clips.height == 1 == forms[0][1] and not arrays:
         scan.note("This was read as one series. If it lists durations, add the header `duration`.")
     for file, guess in clips.drop_nulls("guess").select("path", "guess").head(1).iter_rows():
         scan.add_notice(guess_notice(file, guess))
     note_rate(scan)
     if not (wanted or options.series_columns) and not any(form[0] for form in forms):
         _note_clocks(scan, rows)
-    found = _with_other_columns(scan, rows.hstack(read_names(clips["path"])), clips, forms)
-    return replace(found, channel_names=names)
+    rows = rows.hstack(read_names(clips["path"]))
+    rows = rows.with_columns(
+        pl.col("split").fill_null(
+            clips["named_split"] if "named_split" in clips.columns else pl.lit(None)
+        )
+    )
+    found = _with_other_columns(scan, rows, clips, forms)
+    own = {role: clips[f"own_{role}"] for role in ROLES if f"own_{role}" in clips.columns}
+    rows = found.table.with_columns(
+        **{role: values.fill_null(found.table[role]) for role, values in own.items()}
+    )
+    return replace(found, table=rows, channel_names=names)
+
+
+def _measure_texts(scan: Scan, files: list[str], choice: Choice) -> pl.DataFrame:
+    """A row of `_SCHEMA` and a `path` for each file, or for each series of a long table."""
+    measure = partial(_measure, choice=choice)
+    table = scan.measure_files(f"series {choice}", files, measure, _SCHEMA, "Counting steps")
+    table = table.with_columns(path=pl.Series(files, dtype=pl.String))
+    # In a few files, the first column may be ids that nothing names.
+    few = len(files) <= _LOOKED_AT and "id" not in scan.options.column_map
+    tried = table.drop_nulls("form").filter(pl.col("ids_repeat") | few)["path", "ids_repeat"].rows()
+    long = {f: found for f, ids in tried if (found := parted(scan, f, choice, ids)) is not None}
+    if not long:
+        return table
+    # Beside long tables, a file may say something of their series, and is then none itself.
+    is_long = pl.col("path").is_in(list(long))
+    width = pl.col("form").str.json_path_match("$[1]").cast(pl.Int64)
+    narrow = ~is_long & (width < width.filter(is_long).min() - 1).fill_null(True)
+    beside = table.filter(narrow | _describes(long))["path"].to_list()
+    if len(beside) <= 2 * len(long):
+        scan.set_aside += beside
+        table = table.filter(~pl.col("path").is_in(beside))
+        long = {file: found for file, found in long.items() if file not in beside}
+    parts = [found for found in long.values() if found.height]
+    scan.id_column = parts[0]["key"][0] if parts else None
+    whole = table.filter(~pl.col("path").is_in([found["path"][0] for found in parts]))
+    return pl.concat([whole, *parts], how="diagonal_relaxed")
+
+
+def _describes(long: dict[str, pl.DataFrame]) -> pl.Expr:
+    """Whether a file has the ids that part the longest table, without being parted by them."""
+    keys = {file: found["key"][0] for file, found in long.items() if found.height}
+    if not keys:
+        return pl.lit(False)
+    key = keys[max(keys, key=lambda file: long[file]["frames"].sum())]
+    has_key = pl.col("form").str.contains(json.dumps(key), literal=True)
+    is_constant = pl.col("others").fill_null("").str.contains(json.dumps(key), literal=True)
+    alike = pl.col("path").is_in([file for file, own in keys.items() if key in own])
+    return (has_key & ~is_constant & ~alike).fill_null(False)
 
 
 def note_rate(scan: Scan) -> None:
@@ -111,7 +176,7 @@ def _aligned(scan: Scan, table: pl.DataFrame) -> tuple[pl.DataFrame, list[Any], 
     fitted = pl.DataFrame(known, schema=schema, orient="row")
     table = table.join(fitted, on="form", how="left", maintain_order="left")
     usable = pl.col("channels").is_not_null()
-    id_ = pl.when(usable).then("path")
+    id_ = pl.when(usable).then(pl.concat_str("path", "^part$", separator="#", ignore_nulls=True))
     scan.add_problems(table.drop_nulls("kind").select("path", "kind", "message", id=id_))
     where = pl.when(pl.col("line") > 0).then(pl.format("Line {} ", "line")).otherwise(pl.lit("It "))
     why = pl.when(usable).then("why").otherwise(where + pl.col("why"))
@@ -137,19 +202,27 @@ def _with_other_columns(
     for role, name in list(roles.items()):
         # A column that varies within most files describes their steps, and not the files.
         if 2 * clips[role].count() < clips.height:
-            scan.note(f"The column {name} varies within files, so it gives no {role}.", "unused")
+            whole = role == "speaker" and "part" not in clips.columns
+            fix = (
+                Fix("If it parts them into series, say so", "columns", f"id={name}")
+                if whole
+                else None
+            )
+            scan.note(
+                f"The column {name} varies within series, so it gives no {role}.", "unused", fix
+            )
             del roles[role]
             continue
         rows = rows.with_columns(clips[role])
         if lacking := clips[role].null_count():
             text = (
-                f"In {lacking:,} of the files, {name} varies or is absent, so they have no {role}."
+                f"In {lacking:,} of the series, {name} varies or is absent, so they have no {role}."
             )
             scan.note(text, "unused")
     left = [name for name in kinds if name not in roles.values()]
     if left and not scan.options.series_channels:
         text = f"These columns are not read as channels: {join_names(left)}."
-        harmless = all(kinds[name] in ("time", "id") for name in left)
+        harmless = all(kinds[name] in ("time", "index", "id") for name in left)
         scan.note(text, "note" if harmless else "unused", CHOOSE_CHANNELS)
     others = other_columns(clips["others"], left[:MAX_FIELDS])
     return Rows(rows.with_columns(*others), columns, roles)
@@ -159,10 +232,9 @@ def _note_clocks(scan: Scan, rows: pl.DataFrame) -> None:
     """Without a header, only its values can show that a column is time."""
     rising = set(range(rows["channels"][0]))
     long = rows.filter(pl.col("frames") >= _STEPS_FOR_A_CLOCK).head(3)
-    for path, channels, places, encoding in long[
-        "path", "channels", "at_columns", "at_encoding"
-    ].rows():
-        clip = Location(path, 0, 1, channels, {"columns": places, "encoding": encoding})
+    for row in long.iter_rows(named=True):
+        at = {name[3:]: value for name, value in row.items() if name.startswith("at_")}
+        clip = Location(row["path"], 0, 1, row["channels"], at)
         try:
             steps = series.read(clip, 0, 10 * _STEPS_FOR_A_CLOCK)
         except (CorpusError, OSError):
@@ -174,25 +246,19 @@ def _note_clocks(scan: Scan, rows: pl.DataFrame) -> None:
         scan.note(text, "guess", CHOOSE_CHANNELS)
 
 
-def _measure(path: str, choice: series.Choice) -> tuple[Any, ...]:
+def _measure(path: str, choice: Choice) -> tuple[Any, ...]:
     """A row of `_SCHEMA`. Its `form` is JSON: the header, width, channels and other columns."""
-    nothing = (None,) * (len(_SCHEMA) - 2)
+    nothing = (None,) * (len(_SCHEMA) - 3)
     try:
-        size = series.measure(path, choice)
+        size = text_series.measure(path, choice)
     except Unreadable as error:
-        return *nothing, error.kind, error.reason
+        return *nothing, error.kind, error.reason, False
     except OSError as error:
-        return *nothing, "unreadable", f"The file can't be read: {error.strerror}."
-    others = [
-        ((size.names and size.names[place]) or f"column {place + 1}", kind, value)
-        for place, kind, value in size.others
-        if value != "" or (size.names and size.names[place])
-    ]
-    form = _as_json((size.names, size.width, size.kept, tuple(other[:2] for other in others)))
-    values = {name: value for name, _, value in others if value}
-    roles = [next((v or None for _, kind, v in others if kind == role), None) for role in ROLES]
-    said = json.dumps(values) if values else None
-    return size.steps, size.line, form, said, *roles, size.guess, *(size.damage or (None, None))
+        return *nothing, "unreadable", f"The file can't be read: {error.strerror}.", False
+    values = {size.name_of(place): value for place, _, value in size.others if value}
+    roles = [next((v or None for _, kind, v in size.others if kind == r), None) for r in ROLES]
+    said, form = json.dumps(values) if values else None, _as_json(size.form)
+    return size.steps, size.line, form, said, *roles, size.guess, None, None, size.ids_repeat
 
 
 LAYOUT = Layout(

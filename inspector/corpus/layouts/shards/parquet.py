@@ -16,7 +16,7 @@ from ..base import Layout, Rows
 from .listing import list_entries, sample_files
 from .rows import as_rows
 
-_OTHER_DATA = (".csv", ".txt", ".tsv", ".jsonl", ".npy", ".tar")
+_OTHER_DATA = (".csv", ".txt", ".tsv", ".jsonl", ".npy", ".npz", ".mat", ".tar")
 
 
 def find(scan: Scan) -> list[str]:

@@ -74,7 +74,7 @@ def test_constant_columns_describe_the_file(tmp_path):
     corpus = open_corpus(build(tmp_path, files))
     described = [("café", "0", "r9"), ("3", "1", "r9"), (None, "2", "r9")]
     assert corpus.clips["label", "speaker", "rig"].rows() == described
-    assert noted(corpus, "In 1 of the files, Activity varies")
+    assert noted(corpus, "In 1 of the series, Activity varies")
     assert_steps(corpus)
     assert set(open_corpus(tmp_path, columns={"label": "rig"}).clips["label"]) == {"r9"}
 
@@ -83,7 +83,7 @@ def test_a_label_for_each_step_is_named_and_can_be_kept(tmp_path):
     build(tmp_path, {f"{n}/a.csv": table("x|y|z|label", "{x}|{y}|{z}|{odd}") for n in "ab"})
     corpus = open_corpus(tmp_path)
     assert corpus.clips["label"].to_list() == ["a", "b"]
-    assert noted(corpus, "label varies within files")
+    assert noted(corpus, "label varies within series")
     assert_steps(corpus)
     kept = open_corpus(tmp_path, series_channels=["label", "x"]).reader().read(0)
     np.testing.assert_array_equal(kept, np.stack([np.arange(30) % 2, STEPS[:, 0]], 1))
