@@ -199,3 +199,9 @@ def test_the_list_of_clips_has_ranges_columns_and_exclusions(corpus):
     start, end, *rest = rows["start", "end", "excluded", "wer", "extra_end"].row(3)
     assert ((start, end), rest) == (pytest.approx((0.7001, 0.9001), abs=1e-4), [True, 2.0, "x"])
     assert rows["start", "end"].row(0) == pytest.approx((0, corpus.seconds[0]))
+
+
+def test_channels_survive_a_spreadsheet(tmp_path):
+    (tmp_path / "a.wav").write_bytes(encoded(signals(1, channels=3)[0]))
+    (tmp_path / "m.csv").write_text("Path;Channel Selector\na.wav;0,2\na.wav;1\na.wav;\n")
+    assert open_corpus(tmp_path).clips["channels"].to_list() == [2, 1, 3]

@@ -100,9 +100,10 @@ def read_tables(
             raise CorpusError(text, columns=columns)
     if _TEXT_FILE in rows.columns and "text" not in scan.options.column_map:
         rows = _with_text_files(scan, rows)
-    channels = rows.get_column(EXTRA + names.CHANNEL_COLUMN, default=None)
-    if channels is not None and channels.str.contains(r"^\d{1,4}(?:,\d{1,4})*$").all():
-        rows = rows.rename({channels.name: "at_channels"})
+    if (channels := names.find_column(EXTRA + names.CHANNEL_COLUMN, rows.columns)) is not None:
+        chosen = rows[channels].str.replace(".", ",", literal=True)  # `0,2` looks like a number.
+        if chosen.str.contains(r"^\d{1,4}(?:,\d{1,4})*$").all():
+            rows = rows.drop(channels).with_columns(at_channels=chosen)
     if skipping:
         rows = without_skipped(scan, rows)
     roles = {role: name for table in reversed(found) for role, name in table.roles.items()}
