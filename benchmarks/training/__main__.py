@@ -22,7 +22,7 @@ Runs = dict[str, Run]
 
 def measure(task: Task, seed: int, epochs: int) -> tuple[Runs, Runs]:
     """Every method for equal epochs, and then for the time that the recommended batches took."""
-    assert task.configs and task.schedule  # worked out once, before the runs fork
+    assert task.configs and task.schedule and task.budget  # worked out once, before the runs fork
     by_epochs = in_turns({name: train(task, name, seed, epochs, None) for name in METHODS})
     ours = by_epochs["recommended"]
     others = [name for name in METHODS if name != "recommended"]

@@ -44,7 +44,7 @@ def clip_gradients(task: Task) -> tuple[np.ndarray, np.ndarray]:
 def batchings(task: Task) -> dict[str, Batches]:
     """Several epochs of each, with two controls that each keep one trait of the pools."""
     rng, ours = np.random.default_rng(0), task.configs["recommended"]
-    budget = {"batch_seconds": ours.batching.batch_seconds}
+    budget = {"batch_seconds": task.budget}
     pools = {"strategy": "pools", "pool_size": 350, "step_cost": 0.1, **budget}
     configs = {
         "Random, 32 clips": task.base,

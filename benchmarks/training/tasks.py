@@ -81,13 +81,19 @@ class Task:
     def schedule(self) -> Schedule:
         return plan_epoch(self.training.items, self.base).schedule
 
+    @cached_property
+    def budget(self) -> float:
+        """The one that Recommend gives where there are no classes."""
+        unlabelled = self.base.updated({"labels": {"kind": "none"}})
+        own = self.configs["recommended"].batching.batch_seconds
+        return own or recommend(self.training.items, unlabelled).config.batching.batch_seconds
+
     def loader(self, method: str, seed: int) -> Iterable[Batch]:
         """Each pass is an epoch."""
         config = self.configs[method].updated({"batching.seed": seed})
         if method != "lhotse":
             return make_dataloader(self.training.items, config)
-        budget = self.configs["recommended"].batching.batch_seconds
-        return LhotseLoader(self.training.items, self.schedule.seconds, budget, config)
+        return LhotseLoader(self.training.items, self.schedule.seconds, self.budget, config)
 
     def validation_loss(self, model: nn.Module) -> float:
         """On whole clips, with the same noise every time."""

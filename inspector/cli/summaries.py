@@ -48,7 +48,8 @@ def failed_scan_json(error: CorpusError) -> dict[str, Any]:
 def figures_json(figures: Figures) -> dict[str, Any]:
     names = ("steps", "padding", "lost", "repeat_rate", "peak_seconds", "peak_shape", "peak_bytes")
     more = ("shapes", "clips", "cropped", "dropped", "windowed", "trimmed_seconds")
-    return {name: getattr(figures, name) for name in (*names, *more)}
+    steps = ("deferred", "skew", "skew_of", "lopsided")
+    return {name: getattr(figures, name) for name in (*names, *more, *steps)}
 
 
 def _tally(column: pl.Series) -> str:
@@ -110,6 +111,11 @@ def show_figures(corpus: Corpus, figures: Figures) -> None:
         ("Repeat rate", percent(figures.repeat_rate), "of batch-mates, next epoch"),
         ("Peak", units.length(figures.peak_seconds), shape),
     ]
+    if figures.deferred:
+        rows.insert(3, ("Deferred", percent(figures.deferred), "to other epochs, by a random crop"))
+    if figures.skew_of:
+        verdict = "lopsided" if figures.lopsided else "near enough to random batches"
+        rows.append((figures.skew_title, f"{figures.skew:.0%}", verdict))
     if figures.windowed:
         rows.append(("In windows", f"{figures.windowed:,}", "long clips"))
     if figures.trimmed_seconds:
@@ -121,6 +127,8 @@ def show_warnings(plan: Plan) -> None:
     """All that the loader would warn of, less what was said on opening the corpus."""
     for notice in plan.config_notices:
         warn(notice.worded())
+    if plan.figures.lopsided:
+        warn(plan.figures.lopsided_text)
 
 
 def show_offers(found: Recommendation) -> None:
@@ -143,6 +151,7 @@ def show_comparison(corpus: Corpus, choices: Sequence[Choice]) -> None:
         "peak",
         "size",
         "repeat",
+        choices[0].figures.skew_title.lower(),
         "shapes",
         "linear",
         "attention",
@@ -156,6 +165,7 @@ def show_comparison(corpus: Corpus, choices: Sequence[Choice]) -> None:
             Units.of(corpus).length(choice.figures.peak_seconds),
             size(choice.figures.peak_bytes),
             percent(choice.figures.repeat_rate),
+            choice.figures.skew_text,
             f"{choice.figures.shapes:,}",
             f"{choice.linear:.2f}×",
             f"{choice.attention:.2f}×",

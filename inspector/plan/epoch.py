@@ -14,6 +14,7 @@ from ..collate.batching.selection import Fate
 from ..collate.clips import Clips, Progress, Source, clips_of
 from ..collate.notices import Notice
 from .figures import Figures, repeat_rate
+from .skew import measure_skew
 
 SAMPLE_SIZE = 10_000  # clips, at which a plan is quick enough to follow a slider
 
@@ -50,8 +51,8 @@ class Plan:
         return used
 
     @cached_property
-    def lost_seconds(self) -> Floats:
-        """Per clip: what is cropped off or dropped. Trimmed silence is no loss."""
+    def cut_seconds(self) -> Floats:
+        """Per clip: what this epoch crops off or drops, apart from trimmed silence."""
         schedule, epoch = self.schedule, self.epoch
         if schedule.config.length.has_windows or schedule.varies:
             heard = np.ceil((epoch.lengths + 0.5) * epoch.cuts.speed - 0.5)
@@ -59,6 +60,13 @@ class Plan:
         else:
             kept = np.where(self.used, schedule.lengths, 0)
         return np.maximum(schedule.samples - kept, 0) / schedule.ruler.rate
+
+    @cached_property
+    def lost_seconds(self) -> Floats:
+        """The same, less what a random crop leaves for other epochs."""
+        if self.schedule.train and self.schedule.config.length.too_long == "random_crop":
+            return self.cut_seconds * ~self.used
+        return self.cut_seconds
 
     @cached_property
     def row_seconds(self) -> Floats:
@@ -90,8 +98,15 @@ class Plan:
 
     @cached_property
     def lost(self) -> float:
+        return self._share(self.lost_seconds)
+
+    @cached_property
+    def deferred(self) -> float:
+        return self._share(self.cut_seconds - self.lost_seconds)
+
+    def _share(self, seconds: Floats) -> float:
         total = self.schedule.samples.sum(dtype=np.float64) / self.schedule.ruler.rate
-        return float(self.lost_seconds.sum() / total) if total else 0.0
+        return float(seconds.sum() / total) if total else 0.0
 
     def shape(self, batch: int) -> tuple[int, ...]:
         """The shape of `inputs` in one batch."""
@@ -110,6 +125,7 @@ class Plan:
         schedule, per_step = self.schedule, np.bincount(epoch.step_of, epoch.sizes)
         later = schedule.epoch(self.number + 1, self.world_size)
         stored = schedule.ruler.samples(schedule.seconds)
+        skew = measure_skew(epoch, schedule.clips, schedule.config.labels)
         return Figures(
             steps=len(epoch) // self.world_size // epoch.parts,
             padding=self.padding,
@@ -127,6 +143,10 @@ class Plan:
             rows=(int(per_step.min()), int(np.median(per_step)), int(per_step.max())),
             trimmed_seconds=float((stored - schedule.samples).sum() / schedule.ruler.rate),
             windowed=int((self.used & (schedule.fates == Fate.WINDOWED)).sum()),
+            deferred=self.deferred,
+            skew=skew.share,
+            skew_of=skew.of,
+            lopsided=skew.is_lopsided,
         )
 
     def _repr_html_(self) -> str:

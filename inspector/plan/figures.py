@@ -11,7 +11,13 @@ from ..wording import counted, percent
 
 GLOSSARY = {
     "padding": "The share of every batch, over an epoch, that is filler and not signal.",
-    "lost": "The share of the corpus's length that is cropped off or dropped.",
+    "lost": "The share of the corpus's length that is dropped, or cropped off in every epoch.",
+    "deferred": "The share that a random crop leaves out of one epoch, for other epochs to see.",
+    "skew": (
+        "How far a step's classes, or scores, or else speakers, stray from those of random "
+        "batches: 0% for random ones, 100% if each step holds just one. Lopsided steps (⚠) can "
+        "cost accuracy."
+    ),
     "steps": "Batches in one pass over the corpus (per device).",
     "rows": "The fewest and most clips in a step. A step on very few clips is noisy.",
     "peak": "The largest batch: its rows × their padded length. It drives memory.",
@@ -54,6 +60,29 @@ class Figures:
     """Clips that are covered by several windows."""
     exact: bool = True
     """False if scaled up from a sample of the clips."""
+    deferred: float = 0.0
+    skew: float = 0.0
+    skew_of: str | None = None
+    """`class`, `score` or `speaker`; None if the clips have none of them."""
+    lopsided: bool = False
+    """Whether the skew is enough to harm training, and more than chance."""
+
+    @property
+    def skew_title(self) -> str:
+        return f"{self.skew_of} skew".capitalize() if self.skew_of else "Skew"
+
+    @property
+    def skew_text(self) -> str:
+        """Such as "14% ⚠"."""
+        return f"{self.skew:.0%}" + " ⚠" * self.lopsided if self.skew_of else "–"
+
+    @property
+    def lopsided_text(self) -> str:
+        return (
+            f"Steps are lopsided, with a {self.skew_of} skew of {self.skew:.0%}: length goes with "
+            f"the {self.skew_of} here, so a step of like lengths is no fair sample. That can cost "
+            "accuracy. Random batches avoid it, whole, in parts or packed."
+        )
 
     @property
     def peak_bytes(self) -> int:
@@ -71,6 +100,8 @@ class Figures:
             "Clips in a step": f"{self.rows[0]:,} to {self.rows[2]:,}",
             "Padding": percent(self.padding),
             "Lost": f"{percent(self.lost)} ({self.cropped:,} cropped, {self.dropped:,} dropped)",
+            **({"Deferred by a random crop": percent(self.deferred)} if self.deferred else {}),
+            **({self.skew_title: self.skew_text} if self.skew_of else {}),
             "Repeat rate": percent(self.repeat_rate),
             "Shapes": f"{self.shapes:,}",
             "Largest batch": str(list(self.peak_shape)),

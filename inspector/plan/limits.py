@@ -18,6 +18,7 @@ class LengthCurve:
     max_seconds: Floats
     padding: Floats
     lost: Floats
+    deferred: Floats
     exact: bool
 
 
@@ -99,6 +100,6 @@ def curve_at(
             plan = plan_epoch(source, config.updated({"length.max_seconds": limit}))
         except CollateError:
             continue
-        points.append((limit, plan.padding, plan.lost))
-    possible, padding, lost = np.array(points).reshape(-1, 3).T
-    return LengthCurve(possible, padding, lost, exact)
+        points.append((limit, plan.padding, plan.lost, plan.deferred))
+    possible, padding, lost, deferred = np.array(points).reshape(-1, 4).T
+    return LengthCurve(possible, padding, lost, deferred, exact)

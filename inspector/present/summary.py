@@ -119,7 +119,7 @@ def changed_keys(before: CollateConfig, after: CollateConfig) -> list[str]:
 def describe_losses(figures: Figures) -> str:
     """Such as "3 clips cropped and 1 clip dropped"."""
     fates = (
-        ("cropped", figures.cropped),
+        ("cropped at random" if figures.deferred else "cropped", figures.cropped),
         ("dropped", figures.dropped),
         ("cut into windows", figures.windowed),
     )

@@ -85,8 +85,8 @@ def treatment_mask(corpus: Corpus, config: CollateConfig, how: str) -> Bools:
 
 def rows_by_loss(plan: Plan) -> Ints:
     """The rows of the clips that are cropped or dropped, the greatest loss first."""
-    rows = np.flatnonzero(plan.lost_seconds)
-    return rows[np.argsort(-plan.lost_seconds[rows], kind="stable")]
+    rows = np.flatnonzero(plan.cut_seconds)
+    return rows[np.argsort(-plan.cut_seconds[rows], kind="stable")]
 
 
 def cropped_ends(schedule: Schedule, cut: Cut) -> tuple[bool, bool]:

@@ -229,3 +229,13 @@ def test_a_slip_in_an_output_path_writes_nothing(padwise, tmp_path, line):
     before = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
     assert padwise(line)[0] == 2
     assert {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()} == before
+
+
+def test_plan_and_compare_flag_lopsided_steps(command, sample_data):
+    config(batching={"strategy": "sorted", "batch_size": 8}).save("sorted.json")
+    series = f"{sample_data / 'series'} --config sorted.json"
+    _, out, err = command(f"plan {series}")
+    assert re.search(r"Class skew +\d+% +lopsided", out) and "Steps are lopsided" in err
+    rows = {row["name"]: row for row in json.loads(command(f"compare {series} --json")[1])}
+    assert rows["sorted"]["lopsided"] and not rows["random"]["lopsided"]
+    assert re.search(r"^sorted.*\d% ⚠", command(f"compare {series}")[1], re.M)

@@ -290,4 +290,4 @@ def test_series_are_worded_as_signals_and_whole_steps(sample_data):
     assert units.length(48.8) == "49 steps"
     series = open_corpus(sample_data / "series")
     assert Units.of(series) == units
-    assert recommend(series).headline.endswith("of signal lost")
+    assert "of signal lost" in recommend(series).headline

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...collate import CollateConfig, CollateError
+from ...collate.arrays import Ints
 from ...collate.batching.schedule import Schedule
 from ...collate.clips import Clips, Progress, Source, clips_of
 from ...collate.clips.labels import label_lengths
@@ -19,6 +20,7 @@ from ..epoch import estimate, plan_epoch
 from ..figures import Figures
 from ..offers import Offer, in_whole_rows, offers, uses_parts_or_packing
 from ..presets import apply_preset
+from ..skew import label_type
 from ..vocabulary import label_changes
 from .batching import (
     check_shapes,
@@ -27,13 +29,16 @@ from .batching import (
     with_buckets,
     with_full_batches,
 )
+from .crop import choose_random_crop
 from .length import choose_length
-from .reasons import batching_reasons
+from .reasons import batching_reasons, lopsided_reason
 from .start import choose_rate, evaluation_reason, label_reason, starting_config, with_evaluation
+from .steps import lopsided_grouping, usual_rows, with_one_size, without_small_steps
 
 __all__ = ["Recommendation", "recommend", "starting_config", "with_evaluation"]
 
 _FEW_SHAPES = 4  # random batches with more than this are padded to one length
+_PRICE_OF_SHAPES = 0.02  # unless that adds more padding than this
 _EXACT_BASELINE = 200_000  # clips; for more, planning it would take as long as the result's plan
 
 
@@ -57,6 +62,8 @@ class Recommendation:
     def headline(self) -> str:
         before, after = percent(self.baseline.padding), percent(self.figures.padding)
         lost = f"{percent(self.figures.lost)} of {content_noun(self.is_series)} lost"
+        if self.figures.deferred:
+            lost += f", {percent(self.figures.deferred)} deferred to other epochs"
         return f"padding {before} → {after}, {lost}"
 
     def _repr_html_(self) -> str:
@@ -87,8 +94,8 @@ def recommend(
         source: A corpus, a map-style Dataset, or lengths in seconds.
         base: The config to start from. Its maximum length, crop, fixed shape, parts or packing,
             and caps (but for the default of 32 clips) are kept, like all that is not batching.
-        batch_size, batch_seconds: Caps in place of `base`'s. With none anywhere, the budget is
-            what 32 clips of the mean length take.
+        batch_size, batch_seconds: Caps in place of `base`'s. With none anywhere, a step holds
+            about 32 clips for classes and scores, and otherwise what 32 of the mean length take.
         preset: "whisper", "wav2vec2" or "keywords", applied to `base` first.
         max_shapes: The most tensor shapes that all epochs together may have.
         progress: Is told of each stage, and may raise to cancel.
@@ -111,29 +118,36 @@ def recommend(
     plain = _random(start).updated(caps)
 
     _report(progress, 0)
-    changes, reason = _length(clips, plain, progress)
-    reasons.append(reason)
-    limited = plain.updated(changes)
+    free = {"length.max_seconds": None, "padding.to": "longest", "batching.batch_seconds": None}
+    whole = Schedule(clips, plain.updated(free), progress=progress)
+    changes, reason = choose_length(clips, plain, np.sort(whole.rows.samples), whole.ruler.rate)
+    limited = uncropped = plain.updated(changes)
+    grouped = None
+    if not uses_parts_or_packing(start) and plain.padding.to != "max_length":
+        grouped = lopsided_grouping(clips, limited)
+        if crop := choose_random_crop(whole, plain, limited, saves_time=bool(grouped)):
+            limited, reason = crop
+    reasons += [lopsided_reason(grouped, limited.length.too_long) if grouped else "", reason]
 
     _report(progress, 1)
     if uses_parts_or_packing(start):
         kept = {"padding": start.padding.model_dump(), "batching": start.batching.model_dump()}
         config = limited.updated(kept).updated(caps)
     else:
-        config = _batching(clips, limited, start, bool(caps), max_shapes)
+        config = _batching(clips, limited, start, bool(caps), max_shapes, may_group=not grouped)
     config = with_evaluation(clips, config)
 
     _report(progress, 2)
     plan = plan_epoch(clips, config)
     baseline = _baseline(clips, [limited] if limited.length.has_windows else [plain, limited])
     chose_budget = not caps and config.batching.batch_seconds is not None
-    reasons += batching_reasons(config, plan.schedule.ruler, plan.figures, baseline, chose_budget)
+    reasons += batching_reasons(plan, baseline, limited, chose_budget, is_lopsided=bool(grouped))
     reasons.append(evaluation_reason(clips, config))
 
     _report(progress, 3)
     offered: tuple[Offer, ...] = ()
-    if config.batching.strategy != "random" and is_worth_grouping(baseline.padding):
-        offered = offers(clips, with_evaluation(clips, limited))
+    if (grouped or config.batching.strategy != "random") and is_worth_grouping(baseline.padding):
+        offered = offers(clips, with_evaluation(clips, uncropped))
     given = tuple(filter(None, reasons))
     is_series = clips.is_series or clips.in_steps
     return Recommendation(config, plan.figures, baseline, given, offered, is_series)
@@ -183,37 +197,54 @@ def _random(config: CollateConfig) -> CollateConfig:
     )
 
 
-def _length(
-    clips: Clips, config: CollateConfig, progress: Progress | None
-) -> tuple[dict[str, Any], str]:
-    free = {"length.max_seconds": None, "padding.to": "longest", "batching.batch_seconds": None}
-    schedule = Schedule(clips, config.updated(free), progress=progress)
-    return choose_length(clips, config, np.sort(schedule.rows.samples), schedule.ruler.rate)
-
-
 def _batching(
-    clips: Clips, plain: CollateConfig, start: CollateConfig, has_caps: bool, shapes: int | None
+    clips: Clips,
+    plain: CollateConfig,
+    start: CollateConfig,
+    has_caps: bool,
+    shapes: int | None,
+    *,
+    may_group: bool,
 ) -> CollateConfig:
     """`plain`, which has random batches, with the grouping and the caps that suit it."""
     is_fixed, is_full = plain.padding.to == "max_length", start.batching.drop_last
-    if is_fixed and shapes is None:
-        return plain.updated({"batching.drop_last": is_full})
+    if is_fixed and is_full and shapes is None:
+        return plain.updated({"batching.drop_last": True})
 
     schedule = Schedule(clips, plain)
     samples = np.sort(schedule.cuts().length if schedule.varies else schedule.rows.samples)
     config, random = plain, estimate(clips, plain)
-    if not has_caps and not is_fixed and is_worth_grouping(random.padding):
-        config = plain.updated(default_caps(clips, schedule, samples))
-        random = estimate(clips, config)
+    is_even = not is_fixed and label_type(clips, plain.labels) is not None
+    if not has_caps and not is_fixed and may_group and is_worth_grouping(random.padding):
+        rows = {"batching.batch_size": usual_rows(len(samples))}
+        config = plain.updated(rows if is_even else default_caps(clips, schedule, samples))
+    elif is_even and plain.batching.batch_seconds is not None:
+        config = with_one_size(plain, schedule)
     if shapes is not None or is_full:
         config = config if shapes is None else _with_label_width(clips, config)
         # The caps may change below. An aim that depended on them would move at a second press.
         padding = estimate(clips, _random(plain)).padding
         own = len(start.batching.edges or ()) if start.padding.to == "bucket" else None
-        return with_full_batches(config, schedule, samples, padding, shapes or own, bool(shapes))
+        most = (shapes or own) if may_group else 1
+        return with_full_batches(config, schedule, samples, padding, most, bool(shapes))
+
+    def group(capped: CollateConfig) -> CollateConfig:
+        return _grouped(capped, schedule, samples) if may_group and not is_fixed else capped
+
+    is_own_cap = has_caps and config.batching.batch_size == plain.batching.batch_size
+    return without_small_steps(config, schedule, group, is_own_cap=is_own_cap, is_even=is_even)
+
+
+def _grouped(config: CollateConfig, schedule: Schedule, samples: Ints) -> CollateConfig:
+    """The config with buckets, unless they would save neither padding nor, cheaply, shapes."""
+    random = estimate(schedule.clips, config)
     bucketed = with_buckets(config, schedule, samples, random.padding)
-    is_needless = bucketed.batching.num_buckets == 1 or not is_worth_grouping(random.padding)
-    return config if is_needless and random.shapes <= _FEW_SHAPES else bucketed
+    if bucketed.batching.num_buckets > 1 and is_worth_grouping(random.padding):
+        return bucketed
+    if random.shapes <= _FEW_SHAPES:
+        return config
+    is_cheap = estimate(schedule.clips, bucketed).padding <= random.padding + _PRICE_OF_SHAPES
+    return bucketed if is_cheap else config
 
 
 def _with_label_width(clips: Clips, config: CollateConfig) -> CollateConfig:

@@ -14,10 +14,11 @@ from ...collate.clips import Clips
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.ruler import Ruler
 from ..limits import round_up
+from ..skew import label_type
 from .buckets import FittedBuckets, fit_buckets
 from .start import budget_to_evaluate
 
-_FEWEST_STEPS = 6  # a tiny corpus gets smaller batches, so that there are some to group
+FEWEST_STEPS = 6  # a tiny corpus gets smaller batches, so that there are some to group
 _LARGEST_BUDGET = 960.0  # 32 clips of 30 s, for audio whose transcripts forbid cutting it
 _MOST_GROWTH = 2  # how far the budget may grow, so as to hold a long clip
 
@@ -39,7 +40,7 @@ def default_caps(clips: Clips, schedule: Schedule, samples: Ints) -> dict[str, A
     """A budget of what 32 rows of the mean length take, or if it is more, what the longest does."""
     ruler = schedule.ruler
     seconds = ruler.seconds(schedule.caps.cost(ruler.padded(samples)))
-    usual = min(DEFAULT_BATCH_SIZE, len(samples) / _FEWEST_STEPS) * float(seconds.mean())
+    usual = min(DEFAULT_BATCH_SIZE, len(samples) / FEWEST_STEPS) * float(seconds.mean())
     if not (clips.is_series or clips.in_steps):
         usual = min(usual, _LARGEST_BUDGET)
     budget = max(float(f"{usual:.2g}"), round_up(float(seconds[-1]) * _ROUNDING, 2), 1 / ruler.rate)
@@ -123,9 +124,10 @@ def _choose(
     # A slowed clip is played at that speed only if it fits the budget.
     longest = max(Caps.of(ruler).longest_row(ruler, longest), int(samples[-1]))
     most = 1 if config.padding.to == "max_length" else min(shapes or _MOST_BUCKETS, _MOST_BUCKETS)
+    even = label_type(schedule.clips, config.labels) is not None
 
     def options(variety: float) -> Iterator[FittedBuckets]:
-        return islice(fit_buckets(samples, longest, ruler, shapes is not None, variety), most)
+        return islice(fit_buckets(samples, longest, ruler, shapes is not None, even, variety), most)
 
     rising = options(0)
     chosen = next(rising)

@@ -21,6 +21,8 @@ _CANDIDATES = 600  # edges tried; one more bucket then takes a millisecond or tw
 # leave out is charged four times its length.
 _NOISE_COST = 0.25
 _LEFTOVER_COST = 4
+FULL_ENOUGH = 0.6
+"""The share of a full step's clips that every step has, where steps must be even."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class FittedBuckets:
 
 
 def fit_buckets(
-    samples: Ints, longest: int, ruler: Ruler, full: bool, variety: float = 0
+    samples: Ints, longest: int, ruler: Ruler, full: bool, even: bool, variety: float = 0
 ) -> Iterator[FittedBuckets]:
     """The best buckets of each count from one up, for as long as one more is any better.
 
@@ -68,6 +70,7 @@ def fit_buckets(
         longest: The last edge must hold this many samples.
         ruler: Of a config with the caps to fill, which does not pad to buckets itself.
         full: Whether `drop_last` will be set.
+        even: Whether each bucket's last batch must be `FULL_ENOUGH`.
         variety: How many median clips' work is worth one clip less in a bucket's batches.
     """
     caps = Caps.of(ruler)
@@ -82,7 +85,7 @@ def fit_buckets(
         per_row *= (
             1 + caps.positions / np.maximum(caps.fitting(padded) * caps.cost(per_row), 1)
         ) / 2
-    costs = _costs(below[:, None] - below, rows[:, None], full) * per_row[:, None]
+    costs = _costs(below[:, None] - below, rows[:, None], full, even) * per_row[:, None]
     costs += (variety * float(ruler.positions(samples[len(samples) // 2])) * rows)[:, None]
 
     least = costs[:, 0]
@@ -105,7 +108,7 @@ def fit_buckets(
         least = tried.min(axis=1)
 
 
-def _costs(counts: Ints, rows: Ints, full: bool) -> np.ndarray:
+def _costs(counts: Ints, rows: Ints, full: bool, even: bool) -> np.ndarray:
     """`[end, start]`: the cost, in rows, of the bucket between two places."""
     empty = -counts % rows  # the free rows in its last batch
     if full:  # shorter clips fill them, but for the first bucket, whose last clips are left out
@@ -113,6 +116,8 @@ def _costs(counts: Ints, rows: Ints, full: bool) -> np.ndarray:
         extra = _LEFTOVER_COST * empty.astype(float)
     else:
         extra = empty * (0.5 + _NOISE_COST * rows / (rows - empty))
+        is_too_small = rows - empty < np.minimum(rows, np.maximum(even * FULL_ENOUGH * rows, 2))
+        extra += is_too_small * counts.max()  # as much again as all the clips, so a last resort
     return np.where(counts > 0, counts + extra, np.inf)
 
 

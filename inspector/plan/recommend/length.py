@@ -35,7 +35,7 @@ def choose_length(
     seconds, own, shown = samples / rate, config.length.max_seconds, ruler.format_length
     room = math.inf if config.padding.to == "max_length" else _room(ruler, int(samples[-1]))
     if own is not None and own <= room:
-        fate = _fate(seconds, own, config.length.too_long)
+        fate = describe_fate(seconds, own, config.length.too_long)
         return {}, f"The maximum length stays at {shown(own)}, as the config has it. {fate}"
 
     too_long = _too_long(clips, config)
@@ -67,13 +67,17 @@ def choose_length(
         limit = room
     else:
         return {}, "There is no maximum length: a limit would lose more than it is worth."
-    fate = _fate(seconds, limit, too_long)
+    fate = describe_fate(seconds, limit, too_long)
     if too_long == "drop" and (may_window or _is_transcribed(clips, config)):
         fate += " Cropping would make any transcript false."
     return (
         {"length.max_seconds": limit, "length.too_long": too_long},
         f"The maximum length is {shown(limit)}. {why} {fate}",
     )
+
+
+def may_have_transcripts(clips: Clips, config: CollateConfig) -> bool:
+    return _is_unseen(clips, config) or _is_transcribed(clips, config)
 
 
 def _is_transcribed(clips: Clips, config: CollateConfig) -> bool:
@@ -86,8 +90,7 @@ def _too_long(clips: Clips, config: CollateConfig) -> str:
     """The config's choice, but in place of the default, "drop" where there may be transcripts."""
     if config.length.too_long != "keep_start":
         return config.length.too_long
-    may_have_text = _is_unseen(clips, config) or _is_transcribed(clips, config)
-    return "drop" if may_have_text else "keep_start"
+    return "drop" if may_have_transcripts(clips, config) else "keep_start"
 
 
 def _is_unseen(clips: Clips, config: CollateConfig) -> bool:
@@ -110,7 +113,7 @@ def _room(ruler: Ruler, longest: int) -> float:
     return round_down(samples / ruler.rate) if 0 < samples < longest else math.inf
 
 
-def _fate(seconds: np.ndarray, limit: float, too_long: str) -> str:
+def describe_fate(seconds: np.ndarray, limit: float, too_long: str) -> str:
     longer = seconds[np.searchsorted(seconds, limit, "right") :]
     if not longer.size:
         return "No clip is longer."
@@ -118,5 +121,8 @@ def _fate(seconds: np.ndarray, limit: float, too_long: str) -> str:
     if too_long == "windows":
         return f"{subject} covered by windows."
     lost = (longer.sum() - (too_long != "drop") * limit * longer.size) / seconds.sum()
-    how = {"drop": "dropped", "random_crop": "cropped at random"}.get(too_long, "cropped")
-    return f"{subject} {how}, which loses {percent(lost)}."
+    if too_long == "random_crop":
+        return f"{subject} cropped at random, which defers {percent(lost)} to other epochs."
+    return (
+        f"{subject} {'dropped' if too_long == 'drop' else 'cropped'}, which loses {percent(lost)}."
+    )

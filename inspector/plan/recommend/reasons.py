@@ -5,17 +5,43 @@ from collections.abc import Iterator
 from ...collate import CollateConfig
 from ...collate.ruler import Ruler
 from ...wording import counted, percent
+from ..epoch import Plan
 from ..figures import Figures
 from ..offers import uses_parts_or_packing
 
 _VARIED = 0.1  # the repeat rate that is promised for 2,000 clips or more
 
 
+def lopsided_reason(grouped: Figures, too_long: str) -> str:
+    """Why batches stay random, from the figures that grouping by length would have."""
+    noun = grouped.skew_of
+    reason = (
+        f"Batches stay random, because length goes with the {noun} here. Grouped by length, steps "
+        f"would be lopsided (a {noun} skew of {grouped.skew:.0%}), which can cost accuracy."
+    )
+    if too_long in ("random_crop", "windows"):
+        return reason
+    return f'{reason} A lower maximum with length.too_long "random_crop" would save time instead.'
+
+
 def batching_reasons(
-    config: CollateConfig, ruler: Ruler, figures: Figures, baseline: Figures, chose_budget: bool
+    plan: Plan, baseline: Figures, asked: CollateConfig, chose_budget: bool, *, is_lopsided: bool
 ) -> Iterator[str]:
-    yield _grouping(config, figures)
-    yield _sizes(config, ruler, figures, baseline, chose_budget)
+    """`asked` has the caps that were given. `lopsided_reason` may have said why to be random."""
+    config, figures = plan.schedule.config, plan.figures
+    if not is_lopsided:
+        yield _grouping(config, figures)
+    if figures.lopsided:
+        yield figures.lopsided_text
+    if round(figures.padding, 3) > round(baseline.padding, 3):
+        yield _more_padding(config, figures, baseline)
+    yield _sizes(config, plan.schedule.ruler, figures, baseline, chose_budget)
+    rows, given = config.batching.batch_size, asked.batching.batch_size
+    if rows and rows != given and not (chose_budget or config.batching.drop_last):
+        if figures.skew_of in ("class", "score"):
+            yield f"With {rows:,} clips at most, steps are even, so clips weigh alike in the loss."
+        else:
+            yield f"With {rows:,} clips at most, no step is left with a single one."
     if config.batching.drop_last:
         lengths = len(config.batching.edges or [0])
         yield (
@@ -46,6 +72,16 @@ def _grouping(config: CollateConfig, figures: Figures) -> str:
         f"Clips of like length share a batch, in {count} buckets. Each is padded to its edge, so "
         f"an epoch has {shapes}, and each new shape costs time."
     )
+
+
+def _more_padding(config: CollateConfig, figures: Figures, baseline: Figures) -> str:
+    why = "since a batch of another size or length pads differently"
+    if config.batching.edges:
+        shapes = counted(figures.shapes, "shape")
+        why = f"as the price of {shapes}, where random batches have {baseline.shapes:,}"
+    elif uses_parts_or_packing(config):
+        why = "by the rounding and the gaps of the config's parts or packing"
+    return f"Padding rises from {percent(baseline.padding)} to {percent(figures.padding)}, {why}."
 
 
 def _sizes(

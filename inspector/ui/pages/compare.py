@@ -64,7 +64,8 @@ def show(scene: Scene) -> None:
     left, right = st.columns([1.2, 1], gap="medium")
     with right:
         text.section("What the figures mean")
-        text.facts({title: GLOSSARY[key] for key, title in _TERMS.items()}, "terms")
+        terms = _terms(choices[0].figures)
+        text.facts({title: GLOSSARY[key] for key, title in terms.items()}, "terms")
     with left, st.container(gap="xsmall"), text.showing_errors():
         _curves(scene, choices)
     with st.container(gap="xsmall", key="epochs"), text.showing_errors():
@@ -109,6 +110,12 @@ def _headline(scene: Scene, random: Figures) -> None:
         )
 
 
+def _terms(figures: Figures) -> dict[str, str]:
+    """The titles of the figures that apply, by their keys in the glossary."""
+    terms = _TERMS | ({"skew": figures.skew_title} if figures.skew_of else {})
+    return terms | ({"deferred": "Deferred"} if figures.deferred else {})
+
+
 def _title(choice: Choice) -> str:
     return f"Your {choice.detail}" if choice.name == "yours" else choice.detail.capitalize()
 
@@ -117,7 +124,8 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
     def line(cells: list[str], kind: str = "") -> None:
         st.html(f'<div class="pw-row {kind}">{"".join(f"<div>{c}</div>" for c in cells)}</div>')
 
-    titles = {**_TERMS, "steps": scene.units.steps_title}
+    titles = _terms(choices[0].figures) | {"steps": scene.units.steps_title}
+    titles.pop("deferred", None)  # it stands under what is lost
     with st.container(gap="xxsmall", key="strategies"):
         with st.container(horizontal=True, wrap=False):
             line(["Strategy", *titles.values()], "pw-row-head")
@@ -130,7 +138,8 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
             cells = [
                 f"<b>{text.escape_html(_title(choice))}</b><small>{gist}</small>",
                 f"<b>{about}{text.escape_html(percent(figures.padding))}</b>{bar}",
-                text.escape_html(percent(figures.lost)),
+                text.escape_html(percent(figures.lost))
+                + f"<small>{figures.deferred:.0%} deferred</small>" * bool(figures.deferred),
                 f"{figures.steps:,}",
                 "–".join(dict.fromkeys(f"{count:,}" for count in figures.rows[::2])),
                 f"{scene.units.length(figures.peak_seconds)}"
@@ -140,6 +149,8 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
                 f"{choice.linear:.2f}×",
                 f"{choice.attention:.2f}×" + "<small>by a mask</small>" * (choice.name == "packed"),
             ]
+            if figures.skew_of:
+                cells.append(figures.skew_text + "<small>lopsided</small>" * figures.lopsided)
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 line(cells, "pw-row-current" if is_current else "")
                 st.button(

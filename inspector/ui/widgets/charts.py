@@ -62,18 +62,20 @@ def limit_curve(
 
     Its axis lines up with that of the histogram of `bars`.
     """
+    colours = {"padding": PADDED, "lost": CROPPED}
+    if curve.deferred.any():
+        colours["deferred"] = CROPPED
     rows = [
-        {"limit": at, "padding": padding, "lost": lost}
-        for at, padding, lost in zip(
-            curve.max_seconds.tolist(), curve.padding.tolist(), curve.lost.tolist(), strict=True
-        )
+        {"limit": at, **{name: float(getattr(curve, name)[number]) for name in colours}}
+        for number, at in enumerate(curve.max_seconds.tolist())
     ]
     x = _length_axis("limit", f"Maximum length ({units.name})", bars, log_x)
     layers: list[Spec] = []
     limit = min(limit, rows[-1]["limit"])
-    for name, colour in (("padding", PADDED), ("lost", CROPPED)):
+    for name, colour in colours.items():
         y = _axis(name, "Share (%)", format=".0%", tickCount=4, minExtent=_GUTTER)
         line = {"type": "line", "color": colour, "strokeWidth": 2.5}
+        line["strokeDash"] = [6, 4] if name == "deferred" else [1, 0]
         layers.append({"data": {"values": rows}, "mark": line, "encoding": {"x": x, "y": y}})
         if now is not None:
             dot = {"type": "circle", "color": colour, "size": 110, "opacity": 1}
@@ -88,8 +90,7 @@ def limit_curve(
             "x": x,
             "tooltip": [
                 {"field": "limit", "title": f"Maximum ({units.name})"},
-                {"field": "padding", "title": "Padding", "format": ".1%"},
-                {"field": "lost", "title": "Lost", "format": ".1%"},
+                *({"field": name, "title": name.capitalize(), "format": ".1%"} for name in colours),
             ],
         },
     }

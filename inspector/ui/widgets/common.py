@@ -55,6 +55,8 @@ def _figure_row(scene: Scene, figures: Figures) -> None:
         ("Repeat rate", percent(figures.repeat_rate), GLOSSARY["repeat_rate"]),
         ("Shapes", f"{figures.shapes:,}", GLOSSARY["shapes"]),
     ]
+    if figures.skew_of:
+        tiles.append((figures.skew_title, figures.skew_text, GLOSSARY["skew"]))
     with st.container(horizontal=True, border=True, key="figures"):
         for label, value, meaning in tiles:
             st.metric(label, about + value, help=meaning)

@@ -24,6 +24,8 @@ def show(scene: Scene) -> None:
     with left:
         controls.show(scene)
         if figures is not None:
+            if figures.lopsided:
+                text.notice(figures.lopsided_text, "warning")
             with text.showing_errors():
                 cautions(scene)
     with right, st.container(gap="xsmall"):
@@ -45,12 +47,13 @@ def _headline(scene: Scene, figures: Figures | None) -> None:
     if figures is None:
         text.headline("These settings can't be used on this corpus", "Change them, or undo.")
     else:
+        deferred = f", which defers {percent(figures.deferred)} to other epochs"
         text.headline(
             f"{'' if figures.exact else 'About '}{percent(figures.padding)} of an epoch is "
             f"padding, and {percent(figures.lost)} of the {scene.units.content_noun} is lost",
             f"{figures.clips:,} of {len(scene.corpus):,} clips are used, with "
-            f"{describe_losses(figures)}. A step has {clips_in_a_step(figures)}, and the "
-            f"largest batch is {list(figures.peak_shape)}."
+            f"{describe_losses(figures)}{deferred if figures.deferred else ''}. A step has "
+            f"{clips_in_a_step(figures)}, and the largest batch is {list(figures.peak_shape)}."
             if figures.exact
             else ESTIMATED,
         )
@@ -105,7 +108,9 @@ def _curve(scene: Scene, bars: list[Bar], figures: Figures | None) -> None:
         for point in selection.get("pick", []):
             session.change({"length.max_seconds": point["limit"]})
 
-    text.legend(padded="Padding", cropped=f"{scene.units.content_noun.capitalize()} lost")
+    lost = f"{scene.units.content_noun.capitalize()} lost"
+    dashed = ", and dashed, deferred to other epochs" if curve.deferred.any() else ""
+    text.legend(padded="Padding", cropped=lost + dashed)
     limit = config.length.max_seconds or scene.trimmed_lengths.longest
     st.vega_lite_chart(
         spec=charts.limit_curve(

@@ -48,7 +48,9 @@ def _who_pays(scene: Scene) -> None:
         text.section("Who pays", "The clips have no speakers or labels to tell losses apart by.")
         return
     if plan is None or not plan.lost:
-        text.section("Who pays", "Nobody: every clip is kept whole." if plan else "Counting…")
+        why = "other epochs see what a random crop leaves out"
+        why = why if plan and plan.deferred else "every clip is kept whole"
+        text.section("Who pays", f"Nobody: {why}." if plan else "Counting…")
         return
     marks = session.marks_of(CostMarks)
     marks.pays_by = marks.pays_by if marks.pays_by in groups else groups[0]
@@ -84,7 +86,7 @@ def _cut_clip_viewer(scene: Scene, plan: Plan) -> None:
         return
     ids = corpus.clips["id"]
     names = {
-        row: f"{ids[row]}  (loses {units.length(plan.lost_seconds.item(row))})"
+        row: f"{ids[row]}  ({units.length(plan.cut_seconds.item(row))} is cut)"
         for row in rows[:_MOST_CLIPS].tolist()
     }
     marks = scene.session.marks_of(CostMarks)
