@@ -1,13 +1,15 @@
 """Hugging Face's `Trainer` and `Seq2SeqTrainer`, with padwise's batches.
 
 The stock Trainer measures one epoch and takes every other to be as long. Under a budget they
-differ, so it would cut the longer ones short and resume at the wrong batch. Correcting that needs
-two of its private methods, so this module is tied to the version in requirements-dev.txt.
+differ, so it would cut the longer ones short and resume at the wrong batch. No public hook can
+change an epoch's length or a checkpoint's position, so this module overrides private methods, and
+refuses the versions of transformers that it has not been tested with.
 """
 
 import copy
 import itertools
 import math
+import re
 from collections.abc import Generator, Iterator, Mapping
 from typing import Any, Literal, get_args
 
@@ -17,10 +19,11 @@ import transformers
 from ..collate import CollateConfig, CollateError, make_dataloader
 from ..collate.clips.sources import is_stream
 from ..collate.config import check_config
+from ..collate.labels import label_kind
 from ..collate.processor import IGNORED_LABEL
 
 Reduction = Literal["tokens", "clips", "sum"]
-_NEEDED = ("_init_training_state", "_run_epoch", "get_resumed_dataloader")
+_OLDEST, _NEWEST = (5, 26), (5, 27)
 
 
 class Trainer(transformers.Trainer):
@@ -29,7 +32,8 @@ class Trainer(transformers.Trainer):
     The config decides the batches, so `per_device_train_batch_size` and `data_collator` are not
     used. `processing_class` is given to `make_dataloader` as its `processor`. A step's gradient
     is that of one batch with all its clips, however they are divided among parts and processes.
-    Every process evaluates the whole set, and `predict` keeps the order of the clips.
+    Every process evaluates the whole set, and `predict` keeps the order of the clips. The order of
+    training follows `data_seed` if that is set, and otherwise the config's `batching.seed`.
 
     Args:
         config: The collate config. Its `batching.parts` sets `gradient_accumulation_steps`.
@@ -38,7 +42,8 @@ class Trainer(transformers.Trainer):
             default the labels' shape and the model's `ctc_loss_reduction` tell.
 
     Raises:
-        CollateError: A dataset is a stream, or the accumulation steps would split a batch's parts.
+        CollateError: A dataset is a stream, the accumulation steps would split a batch's parts, a
+            model that generates text has no tokenizer, or transformers has an untested version.
 
     >>> import tempfile
     >>> from inspector import open_corpus
@@ -67,6 +72,8 @@ class Trainer(transformers.Trainer):
         args = copy.copy(args) if args else transformers.TrainingArguments("tmp_trainer")
         args.gradient_accumulation_steps = _accumulation(args, config)
         super().__init__(model, args, **options)
+        if args.data_seed is not None:
+            config = config.updated({"batching.seed": args.data_seed})
         self.collate_config = config
         self._options = {True: dict(train_options or {}), False: dict(eval_options or {})}
         self._reduction = reduction
@@ -161,8 +168,17 @@ class Trainer(transformers.Trainer):
     def evaluation_loop(self, dataloader: Any, *args: Any, **options: Any) -> Any:
         """Each process sees every clip, so nothing is gathered. Batches count by their size."""
         self.gather_function = lambda values: values
-        self._eval_losses = []
-        output = super().evaluation_loop(dataloader, *args, **options)
+        self._eval_losses, own = [], self.compute_metrics
+        if own is not None and self.args.batch_eval_metrics:
+            # The Trainer asks Accelerate whether a batch is the last, which only its loaders tell.
+            metrics: Any = own
+            self.compute_metrics = lambda step, **_: metrics(
+                step, compute_result=dataloader.is_done
+            )
+        try:
+            output = super().evaluation_loop(dataloader, *args, **options)
+        finally:
+            self.compute_metrics = own
         key = f"{options.get('metric_key_prefix', 'eval')}_loss"
         if self._weighs_loss and self._eval_losses and output.metrics:
             losses, counts = zip(*self._eval_losses, strict=True)
@@ -196,11 +212,11 @@ class Trainer(transformers.Trainer):
         return len(next(value for value in (labels, *batch.values()) if torch.is_tensor(value)))
 
     def _evaluation_loader(self, data: Any, changes: dict[str, Any]) -> Any:
-        """Parts serve only gradients, so here each is a batch of its own."""
+        """Parts and full batches serve only training, so here each part is a batch of its own."""
         batching = self.collate_config.batching
         size = batching.batch_size and math.ceil(batching.batch_size / batching.parts)
         changes = {"batching.parts": 1, "batching.batch_size": size, **changes}
-        config = self.collate_config.updated(changes)
+        config = self.collate_config.updated(changes | {"batching.drop_last": False})
         return _Batches(self._loader(data, config, train=False, rank=0, world_size=1))
 
     def _loader(self, data: Any, config: CollateConfig, *, train: bool, **place: Any) -> Any:
@@ -217,7 +233,10 @@ class Trainer(transformers.Trainer):
             "persistent_workers": args.dataloader_persistent_workers and train,
             "prefetch_factor": args.dataloader_prefetch_factor,
         }
-        return make_dataloader(data, config, train=train, **options | self._options[train] | place)
+        options |= self._options[train] | place
+        if not options.get("batch_transform"):
+            _check_tokens(self.model, options["processor"], config)
+        return make_dataloader(data, config, train=train, **options)
 
 
 class Seq2SeqTrainer(Trainer, transformers.Seq2SeqTrainer):
@@ -229,9 +248,13 @@ class _Batches:
 
     def __init__(self, loader: Any) -> None:
         self._loader = loader
+        self.is_done = False
+        """Whether the batch that was last given is the last of all."""
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._loader)
+        for batch, following in itertools.pairwise(itertools.chain(self._loader, [None])):
+            self.is_done = following is None
+            yield batch
 
 
 def _epoch_of(loader: Any, epoch: int, done: int) -> Generator[Any, None, None]:
@@ -240,10 +263,12 @@ def _epoch_of(loader: Any, epoch: int, done: int) -> Generator[Any, None, None]:
 
 
 def _check_options(options: Mapping[str, Any], reduction: str | None) -> None:
-    if not all(hasattr(transformers.Trainer, name) for name in _NEEDED):
+    version = transformers.__version__
+    if not _OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= _NEWEST:
+        tested = "transformers>={}.{},<={}.{}.99".format(*_OLDEST, *_NEWEST)
         raise CollateError(
-            f"padwise's Trainer doesn't fit transformers {transformers.__version__}. Install the "
-            "version that it is tested with: pip install transformers==5.27.1"
+            f"padwise's Trainer overrides private methods, and is not tested with transformers "
+            f'{version}. Run pip install "{tested}", or use make_dataloader in your own loop.'
         )
     if options.get("data_collator") is not None:
         raise CollateError(
@@ -252,6 +277,20 @@ def _check_options(options: Mapping[str, Any], reduction: str | None) -> None:
         )
     if reduction not in (None, *get_args(Reduction)):
         raise CollateError(f'reduction is {reduction!r}. Give "tokens", "clips" or "sum".')
+
+
+def _check_tokens(model: Any, processor: Any, config: CollateConfig) -> None:
+    """Refuse the config's own token ids for a decoder that has another vocabulary."""
+    settings, labels = getattr(model, "config", None), config.labels
+    if hasattr(processor, "tokenizer") or not getattr(settings, "is_encoder_decoder", False):
+        return
+    size = getattr(getattr(settings, "decoder", settings), "vocab_size", None)
+    if label_kind(labels.kind).is_tokens and size != len(labels.vocabulary):
+        raise CollateError(
+            f"processing_class has no tokenizer, so {type(model).__name__} would be trained on the "
+            f"ids of the config's {len(labels.vocabulary):,} {labels.kind}, which are not its own "
+            "tokens. Pass the whole processor: processing_class=processor."
+        )
 
 
 def _accumulation(args: Any, config: CollateConfig) -> int:

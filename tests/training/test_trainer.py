@@ -3,8 +3,6 @@
 import copy
 import json
 import os
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,9 +11,10 @@ import pytest
 import torch
 from support.making import config
 from support.peers import require
+from support.ranks import run_two_ranks
 from support.speech_models import WAV2VEC2, WHISPER, processor, small_model, transcribed
 
-from inspector import CollateError, make_dataloader, open_corpus
+from inspector import CollateError, make_dataloader, open_corpus, recommend
 
 transformers = require("transformers")
 
@@ -177,6 +176,64 @@ def test_predictions_are_in_the_order_of_the_clips(tmp_path, corpus):
     assert len(output.predictions) == len(corpus)
 
 
+def test_predict_takes_a_config_with_few_shapes(tmp_path, corpus):
+    settings = recommend(corpus, preset="wav2vec2", batch_seconds=4, max_shapes=2).config
+    assert settings.batching.drop_last
+    output = trainer_for(tmp_path, corpus, settings).predict(corpus)
+    tokenizer = processor(WAV2VEC2).tokenizer
+    texts = [tokenizer.decode(ids[ids >= 0], group_tokens=False) for ids in output.label_ids]
+    assert texts == corpus.clips["text"].to_list()
+
+
+def test_metrics_by_the_batch_are_told_of_the_last_one(tmp_path, corpus):
+    calls = []
+
+    def count_rows(step, compute_result):
+        calls.append((len(step.label_ids), compute_result))
+        return {"rows": sum(rows for rows, _ in calls)} if compute_result else None
+
+    trainer = Trainer(
+        small_model(WAV2VEC2),
+        transformers.TrainingArguments(str(tmp_path), use_cpu=True, batch_eval_metrics=True),
+        processing_class=processor(WAV2VEC2),
+        compute_metrics=count_rows,
+        config=config(batching={"batch_size": 5}),
+    )
+    assert trainer.evaluate(corpus)["eval_rows"] == 12
+    assert trainer.predict(corpus).metrics["test_rows"] == 24
+    assert calls == [(5, False), (5, False), (2, True)] * 2
+
+
+def test_data_seed_takes_the_place_of_the_configs_seed(tmp_path, corpus):
+    def order(settings, **arguments):
+        loader = trainer_for(tmp_path, corpus, settings, **arguments).get_train_dataloader()
+        return list(map(fingerprint, loader))
+
+    usual, other = (config(batching={"batch_size": 3, "seed": seed}) for seed in (0, 7))
+    assert order(usual, data_seed=7) == order(other) != order(usual)
+
+
+def test_a_decoder_is_not_trained_on_the_configs_own_ids(tmp_path, corpus):
+    settings = recommend(corpus, preset="whisper").config
+    for extractor in processor(WHISPER).feature_extractor, transformers.Wav2Vec2FeatureExtractor():
+        trainer = Seq2SeqTrainer(
+            small_model(WHISPER),
+            transformers.Seq2SeqTrainingArguments(str(tmp_path), use_cpu=True),
+            train_dataset=corpus,
+            processing_class=extractor,
+            config=settings,
+        )
+        with pytest.raises(CollateError, match=r"no tokenizer.*processing_class=processor"):
+            trainer.train()
+
+
+@pytest.mark.parametrize("version", ["4.57.1", "5.3.0", "5.28.0.dev0", "6.0.0"])
+def test_an_untested_transformers_is_refused(monkeypatch, version):
+    monkeypatch.setattr("inspector.training.trainer.transformers.__version__", version)
+    with pytest.raises(CollateError, match=f"{version}.*pip install"):
+        Trainer(torch.nn.Linear(1, 1), config=config())
+
+
 def test_whisper_generates_while_evaluating(tmp_path, corpus):
     arguments = transformers.Seq2SeqTrainingArguments(
         str(tmp_path), use_cpu=True, predict_with_generate=True, generation_max_length=6
@@ -201,23 +258,7 @@ def test_accumulation_that_would_split_a_batch_is_refused(tmp_path, corpus):
 
 
 def test_two_processes(tmp_path, folder, corpus):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2"}
-    shared |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    ranks = [
-        subprocess.Popen(
-            [sys.executable, __file__, str(folder), str(tmp_path)],
-            env=os.environ | shared | {"RANK": rank, "LOCAL_RANK": rank},
-        )
-        for rank in "01"
-    ]
-    try:
-        assert [rank.wait(600) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    run_two_ranks(__file__, folder, tmp_path)
     loss, gradient = whole_gradient(corpus.subset(range(11)), WAV2VEC2, "mean")
     for rank in range(2):
         found = json.loads((tmp_path / f"{rank}.json").read_text())

@@ -1,6 +1,5 @@
 """Fit the batch budget to a device, by running the user's own training step until it fails."""
 
-import gc
 import math
 from collections.abc import Callable
 from functools import partial
@@ -16,9 +15,13 @@ from ..limits import round_down, round_up
 from ..recommend import with_evaluation
 from .caps import Limits, fit_caps
 from .probes import Probe, WorstBatches
+from .steps import fits, from_all_ranks
 
 _PRECISION = 0.03  # of the rows, at which a length takes about six steps to settle
 _LARGEST_INPUTS = 2**30  # bytes. Probing stops here, as a CPU that runs out raises nothing
+# An optimiser allocates its state at its first update. A GradScaler skips updates while gradients
+# overflow, and halves its scale each time: this many take it from 2^16 to far below 1.
+_WARM_UP_STEPS = 32
 
 
 def fit_budget(
@@ -36,7 +39,8 @@ def fit_budget(
     At about ten lengths it tries batches of the longest clip and the longest transcript, repeated.
     It sets `batching.batch_seconds`, `batch_size` and, where memory grows faster than the length,
     `quadratic_seconds`. A `batch_size` other than the default of 32 is never raised. The probes do
-    train the model, so load its weights and make its optimiser anew afterwards.
+    train the model, so load its weights and make its optimiser anew afterwards. Under
+    `torch.distributed`, call it on every rank: all get the budget that the tightest can run.
 
     >>> import torch
     >>> def step(batch):
@@ -48,7 +52,7 @@ def fit_budget(
 
     Args:
         step: Runs one whole training step on a batch, from moving it to the device to the
-            optimiser's update, and lets `torch.OutOfMemoryError` escape.
+            optimiser's update, and lets an out-of-memory error escape.
         source: A corpus or a map-style Dataset. For lengths alone, the batches hold noise.
         margin: The share of the rows that fit to leave unused, for fragmented memory.
         transform, batch_transform, processor: As they will be given to `make_dataloader`.
@@ -66,7 +70,13 @@ def fit_budget(
     clips = clips_of(source, loading, is_transformed=transform is not None)
     batches = WorstBatches(clips, loading, hooks)
     probes, own = batches.probes(), _own_size(config)
-    if not _runs(step, batches, probes[0], 1):  # it also makes the optimiser allocate its state
+    if len(set(from_all_ranks((len(batches.cuts), own, margin, *probes)))) > 1:
+        raise CollateError("The ranks differ in their clips or config. Give each one the same.")
+
+    def runs(probe: Probe, rows: int) -> bool:
+        return fits(step, batches.batch(probe, rows))
+
+    if not all(runs(probes[0], 1) for _ in range(_WARM_UP_STEPS)):
         raise _too_long(batches, probes[0])
 
     wanted = math.ceil(min(own or math.inf, len(batches.cuts)) / (1 - margin))
@@ -76,14 +86,14 @@ def fit_budget(
         row_bytes = 4 * max(probe.padded, 1) * batches.ruler.features.width * batches.channels
         most = max(min(wanted, _LARGEST_INPUTS // row_bytes), 1)
         known = fitting[-1] if fitting else 0
-        fitting.append(_most_rows(partial(_runs, step, batches, probe), known, most))
+        fitting.append(_most_rows(partial(runs, probe), known, most))
         if not fitting[-1]:
             raise _too_long(batches, probe)
         ran_out |= fitting[-1] < most
     if not ran_out:
         Notice(
             "never_ran_out",
-            "The step never raised torch.OutOfMemoryError, so the budget is only the largest that "
+            "The step never ran out of memory, so the budget is only the largest that "
             f"was tried: {fitting[0]:,} of the longest clips. Check that it uses your device.",
         ).warn()
     allowed = np.maximum(np.array(fitting) * (1 - margin) + 1e-9, 1)
@@ -98,21 +108,6 @@ def _own_size(config: CollateConfig) -> int | None:
     batching = config.batching
     is_default = batching.batch_size == DEFAULT_BATCH_SIZE and batching.batch_seconds is None
     return None if is_default and batching.parts == 1 else batching.batch_size
-
-
-def _runs(step: Callable[[Any], object], batches: WorstBatches, probe: Probe, rows: int) -> bool:
-    import torch
-
-    batch = batches.batch(probe, rows)
-    try:
-        step(batch)
-    except torch.OutOfMemoryError:
-        pass  # its traceback holds the step's tensors until this block ends
-    else:
-        return True
-    gc.collect(1)  # the step's own cycles are young, and a full collection is slow
-    torch.cuda.empty_cache()
-    return False
 
 
 def _most_rows(runs: Callable[[int], bool], known: int, most: int) -> int:

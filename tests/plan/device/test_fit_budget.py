@@ -1,11 +1,15 @@
 """Each step here raises past a stated model of memory. No test uses a GPU."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from support.making import config, lengths_only, long_tailed, noise
+from support.ranks import run_two_ranks
 
-from inspector import CollateError, make_dataloader, open_corpus
+from inspector import CollateConfig, CollateError, make_dataloader, open_corpus
 from inspector.collate import CollateWarning
 from inspector.plan import fit_budget, plan_epoch, recommend, starting_config
 
@@ -125,6 +129,63 @@ def test_state_that_the_first_step_allocates_is_counted():
     assert used(memory, fit_budget(step, SECONDS, BASE)).max() <= 1
 
 
+@pytest.mark.parametrize("scale", [2.0**16, 2.0**24])
+def test_adams_state_is_counted_though_a_grad_scaler_skips_the_first_updates(scale):
+    model, scaler = torch.nn.Linear(1, 1), torch.amp.GradScaler("cpu", init_scale=scale)
+    optimizer = torch.optim.Adam(model.parameters())
+
+    def memory(rows, seconds):
+        return 0.5 * bool(optimizer.state) + rows * seconds / 200
+
+    def step(batch):
+        by_shape(memory)(batch)
+        optimizer.zero_grad()
+        with torch.autocast("cpu", torch.float16):
+            loss = 30_000 * model(torch.ones(1, 1)).float().sum()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+
+    settings = fit_budget(step, SECONDS, BASE)
+    assert optimizer.state and 0.9 < used(memory, settings).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda: torch.empty(2**60, dtype=torch.uint8),
+        lambda: np.empty(2**60, np.uint8),
+        RuntimeError("MPS backend out of memory (MPS allocated: 17.4 GB)"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_NOT_SUPPORTED. This error may appear if"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_each_devices_way_of_running_out(fail):
+    def step(batch):
+        if len(batch["inputs"]) > 10:
+            raise fail() if callable(fail) else fail
+
+    assert fit_budget(step, [1.0] * 100, BASE).batching.batch_size == 9
+
+
+def fit_as_a_rank(folder):
+    torch.distributed.init_process_group("gloo")
+    rank = torch.distributed.get_rank()
+    step = by_shape(lambda rows, seconds: rows * seconds / (200, 100)[rank])
+    fit_budget(step, SECONDS, BASE).save(folder / f"{rank}.json")
+    with pytest.raises(CollateError, match="runs out of memory"):
+        fit_budget(failing_past(lambda batch: 2 * rank), SECONDS, BASE)
+    with pytest.raises(CollateError, match="ranks differ"):
+        fit_budget(step, SECONDS[rank:], BASE)
+    torch.distributed.destroy_process_group()
+
+
+def test_every_rank_gets_the_budget_of_the_tightest(tmp_path):
+    run_two_ranks(__file__, tmp_path)
+    expected = fit_budget(by_shape(lambda rows, seconds: rows * seconds / 100), SECONDS, BASE)
+    assert [CollateConfig.load(tmp_path / f"{rank}.json") for rank in "01"] == [expected] * 2
+
+
 def test_a_clip_that_fits_only_alone_is_kept_and_one_that_cannot_is_named(tmp_path):
     corpus = lengths_only(tmp_path, [*SECONDS[:200], 50], text=["a"] * 201)
     settings = fit_budget(by_shape(MEMORY["attention alone"]), corpus, BASE)
@@ -134,7 +195,7 @@ def test_a_clip_that_fits_only_alone_is_kept_and_one_that_cannot_is_named(tmp_pa
 
 
 def test_a_step_that_never_fails_is_said_and_a_chosen_batch_size_is_kept():
-    with pytest.warns(CollateWarning, match="never raised"):
+    with pytest.warns(CollateWarning, match="never ran out"):
         settings = fit_budget(len, SECONDS, BASE.updated({"batching.batch_size": 8}))
     assert plan_epoch(SECONDS, settings).figures.rows[1:] == (8, 8)
 
@@ -142,3 +203,9 @@ def test_a_step_that_never_fails_is_said_and_a_chosen_batch_size_is_kept():
 def test_any_other_error_of_the_step_is_the_users_to_see():
     with pytest.raises(KeyError):
         fit_budget(lambda batch: batch["absent"], SECONDS, BASE)
+    with pytest.raises(RuntimeError, match="size"):
+        fit_budget(lambda batch: torch.ones(2) @ torch.ones(3), SECONDS, BASE)
+
+
+if __name__ == "__main__":
+    fit_as_a_rank(Path(sys.argv[1]))
