@@ -70,6 +70,7 @@ class Corpus:
     row of every split, with what `match_ids` needs. `resplitting` records a call of `resplit`,
     and `split_notices` are those of `notices` that it added.
     `stretches` is for `leaked`. `channel_names` are those in a series' header, in the order read.
+    `class_names` are the labels in the order of their numbers, where the dataset has numbered them.
     `edited` names the columns that were set since the scan. It is None only while the options and
     `resplitting` are enough to open these very clips again.
     """
@@ -94,6 +95,7 @@ class Corpus:
     id_rows: pl.DataFrame | None = None
     stretches: pl.DataFrame | None = None
     channel_names: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = ()
     resplitting: Resplit | None = None
     split_notices: tuple[Notice, ...] = ()
     edited: tuple[str, ...] | None = None

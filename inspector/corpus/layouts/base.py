@@ -45,6 +45,7 @@ class Rows:
     column_roles: Mapping[str, str] = field(default_factory=dict)
     split_groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     channel_names: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,7 @@ def assemble(
         id_rows=id_rows,
         stretches=stretches,
         channel_names=found.channel_names,
+        class_names=found.class_names,
         sources=scan.sources(),
         folders=tuple(sorted(scan.folders)),
         parent=None if options.split in (None, "all") else whole,

@@ -65,6 +65,13 @@ def audio_columns(schema: Any) -> list[str]:
     return [name for *_, name in sorted(found, key=lambda rank: rank[:2])]
 
 
+def class_names(schema: Any, column: str) -> list[str]:
+    """Those of a ClassLabel, or of a list of them, in the order of their numbers."""
+    feature: Any = _features(schema).get(column, {})
+    names = inner.get("names") if isinstance(inner := feature.get("feature", feature), dict) else []
+    return [as_text(name) or "" for name in names] if isinstance(names, list) else []
+
+
 def samples_of(cell: Any) -> npt.NDArray[Any]:
     """A list of samples, or of channels, as `[frames, channels]`. Raises `ValueError`."""
     samples = cell.values.to_numpy(zero_copy_only=False)

@@ -41,7 +41,8 @@ def read(scan: Scan, files: list[str]) -> Rows:
     }
     named = {file: splits.get(posixpath.dirname(file)) for file in files}
     split = pl.col("file").replace_strict(named, return_dtype=pl.String).fill_null(pl.col("split"))
-    return as_rows(scan, table.with_columns(split=split), "arrow")
+    rows = as_rows(scan, table.with_columns(split=split), "arrow")
+    return parquet.with_class_names(scan, rows, table, arrow.read_schema)
 
 
 def _without_leftovers(scan: Scan, files: list[str]) -> list[str]:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PureWindowsPath
+from typing import Any
 
 import polars as pl
 
@@ -39,7 +42,19 @@ def find(scan: Scan) -> list[str]:
 
 def read(scan: Scan, files: list[str]) -> Rows:
     table = list_entries(scan, files, "parquet", parquet.entries)
-    return as_rows(scan, with_linked_files(scan, table), "parquet")
+    rows = as_rows(scan, with_linked_files(scan, table), "parquet")
+    return with_class_names(scan, rows, table, parquet.read_schema)
+
+
+def with_class_names(
+    scan: Scan, rows: Rows, table: pl.DataFrame, read_schema: Callable[[str], Any]
+) -> Rows:
+    """Add the names of the ClassLabel, if the labels are one, from the first shard with any."""
+    if (file := table.filter(pl.col("label").is_not_null())["file"].first()) is None:
+        return rows
+    schema = read_schema(scan.absolute(str(file)))
+    names = table_rows.class_names(schema, rows.column_roles.get("label", ""))
+    return replace(rows, class_names=tuple(names))
 
 
 def with_linked_files(scan: Scan, table: pl.DataFrame) -> pl.DataFrame:
