@@ -11,15 +11,16 @@ from .arrays import Ints, Samples
 from .batching.selection import in_effect
 from .config import CollateConfig, check_config
 from .cuts import Cut
-from .errors import CollateError
+from .errors import BadClip, CollateError
 from .features.vocoder import waveform_beside
 from .items.example import Example
-from .labels import LabelEncoder, is_names
+from .labels import LabelEncoder, is_names, label_kind
 from .notices import Notices
 from .placement import Placement
 from .ruler import Ruler, common_rate, stored_rates
 
 _ALIGNMENT_SLACK = 1  # samples: what rounding at two rates can cost
+_MOST_MISSING = 0.1  # seconds: above an MP3's padding, and below a word
 
 
 @dataclass(slots=True)
@@ -38,15 +39,23 @@ class BatchBuilder:
     def __init__(self, config: CollateConfig, *, train: bool = True) -> None:
         check_config(config)
         self.config = in_effect(config, train)
+        length, takes_text = config.length, label_kind(config.labels.kind).takes_text
+        self._needs_all_audio = train and takes_text
+        crops_unasked = length.too_long == "auto" or (not train and length.evaluation == "auto")
+        self._textless_from = None
+        """From this length on, a row may be cropped though nobody asked, and so has no text."""
+        if crops_unasked and not (takes_text or length.has_windows):
+            self._textless_from = length.max_seconds
         self.notices = Notices()
         self._labels = LabelEncoder(config.labels, self.notices)
         self._rulers: dict[float | None, Ruler] = {}
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
         rate = self.ruler(examples).rate
-        batch = self.assemble([self.read(each, rate, row) for row, each in enumerate(examples)])
+        rows = [self.checked(self.read(each, rate, n), n) for n, each in enumerate(examples)]
+        batch = self.assemble(rows)
         self.notices.warn()
-        return batch
+        return without_rows(batch) if rows[0].cut.is_filler else batch
 
     def ruler(self, examples: Sequence[Example]) -> Ruler:
         """Lengths at the examples' rate. Raises `CollateError` if they have no rate in common."""
@@ -65,6 +74,14 @@ class BatchBuilder:
         total = waveform.sample_count(example.signal, rate)
         cut = Cut(row, 0, total) if example.cut is None else example.cut
         main = waveform.execute(example.signal, self.config, rate, cut)
+        if self._needs_all_audio and example.text and cut.length - len(main) > _MOST_MISSING * rate:
+            raise BadClip(
+                f"The audio of {example.name(row)} ends early, so its transcript is false. Open "
+                "the corpus with verify=True, which leaves such clips out of training."
+            )
+        if example.text and self._textless_from:
+            limit = round(self._textless_from * rate)
+            example = replace(example, text="") if total > cut.length == limit else example
         signals = {"inputs": main}
         for key, twin in example.aligned.items():
             if key == "inputs":
@@ -77,6 +94,25 @@ class BatchBuilder:
                 )
             signals[key] = waveform.fit(waveform.execute(twin, self.config, rate, cut), len(main))
         return Row(example, cut, rate, signals)
+
+    def checked(self, row: Row, number: int) -> Row:
+        """The same row. Raises `BadClip` if it has NaN or infinite samples that are not allowed."""
+        for key, samples in row.signals.items():
+            if waveform.is_finite(samples):
+                continue
+            where = (
+                f"The {'signal' if key == 'inputs' else repr(key)} of {row.example.name(number)}"
+            )
+            found = (
+                f"{where} has {np.count_nonzero(~np.isfinite(samples)):,} NaN or infinite values"
+            )
+            remedy = "Replace them, in the data or with a transform, or exclude the clip."
+            if np.isnan(samples[-1]).all():
+                remedy = "If they pad its end, cut them off, or they count towards its length."
+            if not self.config.audio.allow_nan:
+                raise BadClip(f"{found}. {remedy} If the model takes them, set audio.allow_nan.")
+            self.notices.add("not_finite", f"{found}, which reach the model. {remedy}")
+        return row
 
     def normalised(self, row: Row) -> Row:
         how, main = self.config.audio.normalize, row.signals["inputs"]
@@ -139,7 +175,7 @@ class BatchBuilder:
     def _stack(self, rows: list[Samples], starts: Ints, padded: int, ruler: Ruler) -> Samples:
         config = self.config
         fill: float | Samples = config.padding.value
-        if config.padding.mode == "silence":
+        if config.padding_mode == "silence":
             columns = rows[0].shape[1] if rows[0].ndim == 2 else 1
             fill = ruler.features.silence(ruler.rate, columns // ruler.features.width)
         if ruler.packed:
@@ -157,6 +193,14 @@ class BatchBuilder:
         if (step := rows[0].cut.step) is not None:
             origins |= {f"step_{name}": np.array(n, np.int64) for name, n in step._asdict().items()}
         return origins
+
+
+def without_rows(batch: Any) -> Any:
+    """Empty a batch in place. Its keys, types and other axes stay, and so do a step's totals."""
+    for key, values in batch.items():
+        if isinstance(values, list) or values.ndim:
+            batch[key] = values[: 1 if key == "cu_seqlens" else 0]
+    return batch
 
 
 def _taken(key: str, remedy: str) -> CollateError:

@@ -121,8 +121,9 @@ class Collator:
 
 def _dropped(name: str, fate: Fate) -> CollateError:
     return CollateError(
-        f"The config drops {name} through {DROPPED_BY[fate]}, and a Collator never drops. Use "
-        "make_dataloader(dataset, config), or give your DataLoader a BatchSampler."
+        f"The config drops {name} through {DROPPED_BY.get(fate, 'labels.kind')}, and a Collator "
+        "never drops. Use make_dataloader(dataset, config), or give your DataLoader a BatchSampler "
+        "over measure_lengths(dataset, config)."
     )
 
 

@@ -38,6 +38,8 @@ class Cut(NamedTuple):
     padded: int | None = None
     """The padded length of its batch in positions, if a schedule has planned it."""
     step: StepTotals | None = None
+    is_filler: bool = False
+    """Whether it only gives its shapes to a batch with no rows, which keeps the ranks in step."""
 
     @property
     def stop(self) -> int:
@@ -69,24 +71,16 @@ class Cuts:
         return [Cut(a, b, c, d, e, epoch, padded, step) for a, b, c, d, e in rows]
 
 
-def place(samples: Ints, ruler: Ruler, draws: Floats | None) -> tuple[Ints, Ints, Ints]:
-    """The rows that clips of so many samples give: each one's clip, start and length.
+def crop_starts(spare: Ints, too_long: str, draws: Floats | None) -> Ints:
+    """Where crops begin in clips that are `spare` samples longer.
 
-    `draws`, from 0 up to 1 for each clip, place random crops and the phase of windows. Without
-    them a random crop is centred, and windows begin where the clip does.
+    `draws`, from 0 up to 1 for each clip, place random crops, which are otherwise centred.
     """
-    too_long = ruler.config.length.too_long
-    if too_long == "windows" and ruler.max_samples is not None:
-        return _windows(samples, ruler.max_samples, ruler, draws)
-    length = ruler.cropped(samples)
-    spare = samples - length
     if too_long == "random_crop" and draws is not None:
-        start = np.minimum((draws * (spare + 1)).astype(np.int64), spare)
-    elif too_long in ("keep_center", "random_crop"):
-        start = spare // 2
-    else:
-        start = spare if too_long == "keep_end" else np.zeros_like(spare)
-    return np.arange(len(samples)), start, length
+        return np.minimum((draws * (spare + 1)).astype(np.int64), spare)
+    if too_long in ("keep_center", "random_crop"):
+        return spare // 2
+    return spare if too_long == "keep_end" else np.zeros_like(spare)
 
 
 def window_count(samples: Ints, ruler: Ruler) -> Ints:
@@ -95,10 +89,12 @@ def window_count(samples: Ints, ruler: Ruler) -> Ints:
     return 1 + -(-np.maximum(samples - size, 0) // (size - ruler.overlap))
 
 
-def _windows(
-    samples: Ints, size: int, ruler: Ruler, draws: Floats | None
-) -> tuple[Ints, Ints, Ints]:
-    """A grid of windows that begins `phase` before each clip, cut off at the clip's ends."""
+def windows(samples: Ints, ruler: Ruler, draws: Floats | None) -> tuple[Ints, Ints, Ints]:
+    """The windows over clips of so many samples: each one's clip, start and length.
+
+    Their grid begins where the clip does, or with `draws`, at a phase before it.
+    """
+    size = ruler.max_samples or 1
     hop = size - ruler.overlap
     phase = np.zeros_like(samples)
     if draws is not None:

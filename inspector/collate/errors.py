@@ -14,3 +14,7 @@ class CollateError(ValueError):
 
 class CollateWarning(UserWarning):
     """Training can go on, but not quite as configured."""
+
+
+class BadClip(CollateError):
+    """A clip whose samples must not reach the model. `on_error="skip"` passes over it."""

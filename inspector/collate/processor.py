@@ -43,7 +43,7 @@ class ProcessorAdapter:
         self._rate: int = self._extractor.sampling_rate
         self._window = _fixed_window(self._extractor)
         kind = label_kind(config.labels.kind)
-        wants_text = kind.enabled and not kind.is_class
+        wants_text = kind.takes_text
         self._tokenizer: Any = getattr(processor, "tokenizer", None) if wants_text else None
         self._label_is_text = kind.is_tokens
         self._notices = Notices()
@@ -96,6 +96,9 @@ class ProcessorAdapter:
             key = "labels.per_frame" if config.labels.per_frame else 'padding.to "packed"'
             raise CollateError(f"A processor makes its own rows, so it can't give {key}. Unset it.")
         ours, usual = config.model_copy(update={"exclude": ()}).flat(), CollateConfig().flat()
+        ours["padding.mode"] = (
+            "auto" if ours["padding.mode"] == "constant" else ours["padding.mode"]
+        )
         keys = [key for key in ours if key in _REPLACED or key.startswith("output.")]
         if unused := [key for key in keys if ours[key] != usual[key]]:
             self._notices.add(
@@ -103,7 +106,7 @@ class ProcessorAdapter:
                 f"The processor makes its own features and padding, so the config's "
                 f"{', '.join(unused)} will not be used. Unset them to say so.",
             )
-        changes: dict[str, Any] = {"audio.sample_rate": self._rate, "padding.mode": "silence"}
+        changes: dict[str, Any] = {"audio.sample_rate": self._rate, "padding.mode": "auto"}
         if self._tokenizer is not None and not config.ctc.drop:
             changes["labels"] = {}
         return config.updated(changes | self._budget_changes(config))

@@ -1,5 +1,6 @@
 """The steps on a clip's samples: channels, resampling, speed and normalising."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -66,6 +67,12 @@ def sound(signal: Signal, config: CollateConfig, rate: float) -> tuple[int, int]
     """Where a whole signal's sound starts and stops under `audio.trim_db`, in samples at `rate`."""
     samples = load(signal, config, rate, 0, sample_count(signal, rate))
     return sound_bounds(samples, config.audio.trim_db or 0)
+
+
+def is_finite(samples: Samples) -> bool:
+    # A sum of squares is the quickest pass that shows a NaN or an infinity, but can overflow.
+    flat = samples.ravel("K")
+    return math.isfinite(np.vdot(flat, flat)) or bool(np.isfinite(flat).all())
 
 
 def fit(samples: Samples, count: int) -> Samples:

@@ -14,14 +14,18 @@ import polars as pl
 from ..collate import CollateConfig
 from ..collate.arrays import Bools, Ints, Samples
 from ..collate.clips import Clips, Column, Origin
+from ..collate.clips.labels import ignores_text
 from ..collate.clips.sources import tabled
 from ..collate.clips.table import Progress
 from ..collate.items.example import Example, Signal
 from ..collate.notices import Fix, Notice, as_keyword
+from ..wording import counted
 from .health.silence import sound_bounds
 from .memory import recall
 from .problems import CorpusError, CorpusWarning
 from .table import Corpus, split_names
+
+_AUDIO_IS_MISSING = ("truncated", "corrupt", "segment_past_end")
 
 
 @tabled.register
@@ -37,11 +41,18 @@ def clips_table(corpus: Corpus) -> Clips:
             channels=_array(table["channels"].fill_null(1)),
             has_audio=_array(table["has_audio"]),
             has_target=_array(table["target"].is_not_null()),
+            is_truncated=_is_truncated(corpus),
+            is_leaked=corpus.options.split != "all" and corpus.leaked,
             columns={name: SeriesColumn(table[name]) for name in names if corpus.has(name)},
             is_series=corpus.is_series,
         )
 
     return replace(recall(corpus, "clips", build), origins=(CorpusOrigin(corpus),))
+
+
+def _is_truncated(corpus: Corpus) -> Any:
+    ids = corpus.causes.filter(pl.col("kind").is_in(_AUDIO_IS_MISSING))["id"].drop_nulls()
+    return bool(len(ids)) and corpus.clips["id"].is_in(ids.implode()).to_numpy()
 
 
 def _array(values: pl.Series) -> Any:
@@ -82,6 +93,7 @@ class CorpusOrigin(Origin):
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus, self.name = corpus, str(corpus.path)
+        self.channel_names = corpus.channel_names
 
     def reader(self, config: CollateConfig, context: bool) -> "CorpusExamples":
         return CorpusExamples(self._corpus, config, context)
@@ -124,6 +136,15 @@ class CorpusOrigin(Origin):
         if guesses := [each.worded(as_keyword) for each in corpus.notices if each.kind != "note"]:
             text = f"Check how {corpus.path} was read:" + "".join(f"\n- {g}" for g in guesses)
             found.append(Notice("scan", text, category=CorpusWarning))
+        lost = corpus.problems.filter(pl.col("id").is_null(), pl.col("kind") != "unlisted")
+        if lost.height:
+            kinds = lost["kind"].value_counts().sort("count", "kind", descending=[True, False])
+            counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in kinds.rows())
+            text = (
+                f"The scan of {corpus.path} lost {lost.height:,} of its files or rows ({counts}), "
+            )
+            text += f"which leaves {counted(len(corpus), 'clip')}. corpus.problems has the causes."
+            found.append(Notice("scan", text, category=CorpusWarning))
         offered = _offered_fields(corpus)
         if absent := [place for place in config.items.passthrough if place not in offered]:
             text = f"items.passthrough names {absent[0]!r}, and this corpus offers only "
@@ -150,7 +171,10 @@ class CorpusExamples:
         offered = _offered_fields(corpus)
         self._passed = tuple(name for name in offered if name in config.items.passthrough)
         self._context = offered if context else ()
-        self._has = {name: corpus.has(name) for name in ("label", "text")}
+        self._has = {
+            "label": corpus.has("label"),
+            "text": corpus.has("text") and not ignores_text(config),
+        }
 
     def examples(self, rows: Sequence[int]) -> list[Example]:
         return [self._example(row) for row in rows]

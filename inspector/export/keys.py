@@ -8,8 +8,24 @@ dropped silently: until someone lists it, it is named.
 from collections.abc import Collection, Iterable
 
 from ..collate import CollateConfig
+from ..collate.batching.selection import Selection
 
-_DEFAULTS = CollateConfig().flat()
+# What other toolkits do untold is what format 1 did, so `spelled_out` configs are held to it.
+_DEFAULTS = CollateConfig(version=1).flat()
+_OF_READING = ("audio.allow_nan", "audio.channel_names")  # checks on the files, and no settings
+
+
+def spelled_out(selection: Selection, config: CollateConfig) -> CollateConfig:
+    """The config with each `auto` of its lengths and padding as it comes out for these clips."""
+    length, changes = config.length, {"padding.mode": config.padding_mode}
+    drops_long = bool(length.max_seconds) and length.too_long == "drop"
+    if length.too_long == "auto":
+        drops_long = bool(length.max_seconds) and bool(selection.is_transcribed.any())
+        changes["length.too_long"] = "drop" if drops_long else "keep_start"
+    if length.evaluation == "auto":
+        may_drop = drops_long or length.min_seconds or config.ctc.drop
+        changes["length.evaluation"] = "whole" if may_drop else "same"
+    return config.updated(changes)
 
 
 def choices(key: str, *words: str) -> list[str]:
@@ -23,6 +39,7 @@ def unsupported_keys(config: CollateConfig, supported: Collection[str]) -> list[
         key
         for key, value in config.flat().items()
         if value != _DEFAULTS[key]
+        and key not in _OF_READING
         and (f"{key}={value}" if isinstance(_DEFAULTS[key], str) else key) not in supported
     ]
 

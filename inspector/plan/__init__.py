@@ -11,7 +11,7 @@ from .limits import LengthCurve, length_choices, length_curve
 from .losses import infinite_ctc, who_pays
 from .offers import Offer
 from .presets import PRESETS, Preset, apply_preset, preset_of
-from .recommend import Recommendation, recommend, starting_config, with_evaluation
+from .recommend import Recommendation, channel_changes, recommend, starting_config, with_evaluation
 from .trial import LengthTrial, try_lengths
 from .vocabulary import label_changes
 
@@ -27,6 +27,7 @@ __all__ = [
     "Preset",
     "Recommendation",
     "apply_preset",
+    "channel_changes",
     "compare",
     "estimate",
     "fit_budget",

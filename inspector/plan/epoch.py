@@ -127,7 +127,7 @@ class Plan:
         stored = schedule.ruler.samples(schedule.seconds)
         skew = measure_skew(epoch, schedule.clips, schedule.config.labels)
         return Figures(
-            steps=len(epoch) // self.world_size // epoch.parts,
+            steps=-(-epoch.turns // epoch.parts),
             padding=self.padding,
             lost=self.lost,
             repeat_rate=repeat_rate(epoch, later),

@@ -73,7 +73,7 @@ def parts_and_packing(clips: Clips, random: CollateConfig) -> Iterator[tuple[str
                 break
         yield "parts", parts
     # wav2vec 2.0's positional convolution is 128 frames wide, and no mask reaches it.
-    if rows > 1 and random.padding.mode in ("constant", "silence") and not preset_of(random):
+    if rows > 1 and random.padding_mode in ("constant", "silence") and not preset_of(random):
         gap = random.padding.gap or (_GAP if schedule.ruler.features.framed else 0)
         packed = random.updated({"padding.to": "packed", "padding.gap": gap})
         yield "packed", _rounded(clips, packed, schedule, _ROW_GRID * mean * rows)

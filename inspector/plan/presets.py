@@ -25,7 +25,7 @@ _ZERO_PADDED_WAVEFORMS = {
     "audio.normalize": "none",
     "features.kind": "waveform",
     "padding.side": "right",
-    "padding.mode": "constant",
+    "padding.mode": "auto",
     "padding.value": 0.0,
     "padding.multiple_of": 1,
     "output.layout": "time_first",
@@ -51,8 +51,8 @@ PRESETS = {
     "wav2vec2": Preset(
         "wav2vec 2.0",
         "16 kHz mono waveforms, each with mean 0 and variance 1, zero-padded on the right. Clips "
-        "under the encoder's 400-sample window are dropped, and the CTC check uses its "
-        "320-sample stride. The maximum length stays yours.",
+        "under the encoder's 400-sample window are dropped, and so are transcripts that CTC can't "
+        "spell at its 320-sample stride. The maximum length stays yours.",
         "transformers' Wav2Vec2FeatureExtractor and Wav2Vec2Config",
         _ZERO_PADDED_WAVEFORMS
         | {
@@ -74,7 +74,7 @@ PRESETS = {
         | {
             "length.min_seconds": None,
             "length.max_seconds": 1.0,
-            "length.too_long": "keep_start",
+            "length.too_long": "auto",
             "padding.to": "max_length",
             "ctc.drop": False,
         },
@@ -99,10 +99,10 @@ def apply_preset(config: CollateConfig, name: str) -> CollateConfig:
         raise CollateError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
     changes, batching = PRESETS[name].changes, config.batching
     cleared: dict[str, Any] = {"features": {}, "padding": {}, "output": {}}
-    cleared["ctc"] = {"drop": config.ctc.drop}
+    is_for_ctc = "ctc.subsampling" in changes and label_kind(config.labels.kind).takes_text
+    cleared["ctc"] = {"drop": is_for_ctc}
     if "max_length" in (config.padding.to, changes["padding.to"]):
-        is_text = label_kind(config.labels.kind).is_tokens
-        cleared["length"] = {"too_long": "drop" if is_text else "keep_start"}
+        cleared["length"] = {}
         cleared["batching"] = {"seed": batching.seed}
         if batching.batch_seconds is None:
             cleared["batching"] |= {
@@ -121,6 +121,9 @@ def preset_of(config: CollateConfig) -> str | None:
     ('whisper', None)
     """
     values = config.model_copy(update={"exclude": ()}).flat()
+    # The presets leave these at `auto`, and older files spell out what that comes to.
+    for key, plain in (("padding.mode", "constant"), ("length.too_long", "keep_start")):
+        values[key] = "auto" if values[key] == plain else values[key]
     for name, preset in PRESETS.items():
         fixed = (key for key in preset.changes if key not in preset.free)
         if all(values[key] == preset.changes[key] for key in fixed):

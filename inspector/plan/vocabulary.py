@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from ..collate import CollateError
+from ..collate import CollateConfig, CollateError
 from ..collate.clips import Clips, Source, clips_of
 from ..collate.labels import label_kind
 from ..collate.labels.kinds import SEPARATORS, composed, listed_names
@@ -15,6 +15,9 @@ from ..corpus.health.groups.characters import character_counts
 BLANK, UNKNOWN = "<blank>", "<unk>"
 MAX_WORDS = 50_000  # it keeps a config under a megabyte
 _TELLING_CELLS = 20_000  # distinct cells enough to show how they are written
+_PLACEHOLDER = r"(?i)^(?:[\W_]*|<\w*>|\[\w*\]|n/?a|none|null|nan|unk|unknown|dummy)$"
+_STOCK_SENTENCES = 50  # RAVDESS has 2, EmoDB 10 and CREMA-D 12
+_FEW_NUMBERS = 10  # as digits or ratings are
 _WORDS_THAT_ARE_LABELS = 0.75  # above this share, a space parts two labels
 _RECURRING_NAMES = 0.5  # above this share, cells list classes; above half of it, they may
 
@@ -29,20 +32,73 @@ def text_column(clips: Clips, name: str) -> pl.Series:
 
 
 def usual_kind(source: Source) -> str:
-    """The `labels.kind` that suits a corpus.
+    """The `labels.kind` that suits some clips.
 
-    That is `characters` where there are transcripts, `class` where there are labels, `multi_hot`
-    where their cells hold several, and otherwise `auto`.
+    That is `characters` where there are transcripts, else the kind of their labels, else `auto`.
     """
-    clips = clips_of(source)
+    clips = clips_of(source).whole()
     if clips.has("label") and text_column(clips, "label").is_empty():
         return "auto"  # they are numbers already
-    if clips.has("text"):
+    kind = _kind_of_labels(clips)
+    is_transcribed = _has_words(clips) and not (kind and _are_stock_sentences(clips))
+    return "characters" if is_transcribed else kind or "auto"
+
+
+def other_target(source: Source, config: CollateConfig) -> str | None:
+    """A kind of label that the clips could well be trained on in place of the config's."""
+    clips, kind = clips_of(source).whole(), config.labels.kind
+    cells = _cells(clips, "label")
+    if kind == "characters":
+        return _kind_of_labels(clips) if len(cells) > 1 else None
+    if kind == "class" and len(cells) > _FEW_NUMBERS and _numbers(cells) is not None:
+        return "score"
+    if kind != "auto" and _has_words(clips):
         return "characters"
-    if not clips.has("label"):
-        return "auto"
-    cells = text_column(clips.whole(), "label").unique(maintain_order=True)
-    return "multi_hot" if _hold_several(cells.head(_TELLING_CELLS).to_list()) else "class"
+    return "class" if kind == "score" and len(cells) <= _FEW_NUMBERS else None
+
+
+def _cells(clips: Clips, name: str) -> pl.Series:
+    """The first distinct cells of a column."""
+
+    def find() -> pl.Series:
+        return text_column(clips, name).unique(maintain_order=True).head(_TELLING_CELLS)
+
+    return clips.recall(f"cells of {name}", find)
+
+
+def _numbers(cells: pl.Series) -> pl.Series | None:
+    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return numbers if not numbers.has_nulls() and numbers.is_finite().all() else None
+
+
+def _kind_of_labels(clips: Clips) -> str | None:
+    """Fractions are scores, and so are whole numbers of which too few recur to be classes."""
+    if (cells := _cells(clips, "label")).is_empty():
+        return None
+    if (numbers := _numbers(cells)) is not None:
+        is_sparse = len(cells) > max(_FEW_NUMBERS, clips.column("label").present.sum() / 2)
+        return "score" if is_sparse or (numbers % 1 != 0).any() else "class"
+    return "multi_hot" if _hold_several(cells.to_list()) else "class"
+
+
+def _has_words(clips: Clips) -> bool:
+    """Whether any text is more than a placeholder, such as "_", "<unk>" or "N/A"."""
+    texts = text_column(clips, "text")
+    samples = (texts.head(_TELLING_CELLS), texts)
+    return any(not each.str.contains(_PLACEHOLDER).all() for each in samples)
+
+
+def _are_stock_sentences(clips: Clips) -> bool:
+    """Whether a few sentences are said under most labels, as in corpora of acted emotion."""
+    texts = text_column(clips, "text")
+    if any(each.n_unique() > _STOCK_SENTENCES for each in (texts.head(_TELLING_CELLS), texts)):
+        return False
+    pairs = pl.DataFrame({name: clips.column(name).distinct[1] for name in ("text", "label")})
+    pairs = pairs.filter(pl.col("text") >= 0, pl.col("label") >= 0)
+    saying = pl.col("label").n_unique()
+    enough = pl.min_horizontal(saying / 2, _FEW_NUMBERS).clip(lower_bound=1)
+    share = pairs.select((saying.over("text") > enough).mean()).item()
+    return bool(share and share > 0.5)
 
 
 def label_changes(source: Source, kind: str) -> dict[str, Any]:
@@ -53,9 +109,9 @@ def label_changes(source: Source, kind: str) -> dict[str, Any]:
     """
     changes: dict[str, Any] = {"kind": kind, "vocabulary": [], "unknown": None, "blank": None}
     labels = label_kind(kind)
-    if not labels.column or labels.is_multi_hot:
+    if not labels.column or labels.is_multi_hot or labels.is_score:
         changes["one_hot"] = False
-    if labels.is_tokens or labels.is_multi_hot or not labels.enabled:
+    if labels.is_tokens or labels.is_multi_hot or labels.is_score or not labels.enabled:
         changes |= {"per_frame": None, "frame_rate": None}
     if column := labels.column:
         clips = clips_of(source)
@@ -66,7 +122,8 @@ def label_changes(source: Source, kind: str) -> dict[str, Any]:
                 f"{clips.origins[0].name} has none. Choose another kind, or map a column to "
                 f"{column}."
             )
-        tokens = sorted(_tokens(values, kind), key=_natural if labels.is_class else None)
+        names = set() if labels.is_score else _tokens(values, kind)
+        tokens = sorted(names, key=_natural if labels.is_class else None)
         if labels.is_tokens:
             special = [BLANK, UNKNOWN]
             tokens = special + [token for token in tokens if token not in special]

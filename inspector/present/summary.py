@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ..collate import CollateConfig
 from ..collate.features import extractor_for
+from ..collate.labels import label_kind
 from ..corpus import LAYOUTS, Corpus
 from ..corpus.health.findings import Finding, findings
 from ..corpus.health.groups import CHECKS, applies
@@ -74,11 +75,16 @@ def describe_batching(config: CollateConfig, units: Units) -> str:
 
 def config_facts(config: CollateConfig, units: Units) -> dict[str, str]:
     length, features, padding = config.length, config.features, config.padding
+    kind, too_long = label_kind(config.labels.kind), str(length.too_long)
+    if too_long == "auto":
+        too_long = (
+            "drop" if kind.is_tokens else "drop if transcribed" if kind.takes_text else "keep start"
+        )
     limits = [
         f"{sign} {units.length(seconds)}, {otherwise.replace('_', ' ')}"
         for sign, seconds, otherwise in (
             ("≥", length.min_seconds, length.too_short),
-            ("≤", length.max_seconds, length.too_long),
+            ("≤", length.max_seconds, too_long),
         )
         if seconds
     ]
@@ -86,7 +92,7 @@ def config_facts(config: CollateConfig, units: Units) -> dict[str, str]:
     facts = {
         "Input": extractor_for(features).description + rate,
         "Length": "\n".join(limits) or "no limit",
-        "Pad": f"to {padding.to.replace('_', ' ')}, {padding.mode}",
+        "Pad": f"to {padding.to.replace('_', ' ')}, {config.padding_mode}",
         "Batch": describe_batching(config, units),
     }
     if padding.to == "packed":

@@ -8,6 +8,7 @@ from ..collate import CollateConfig
 from ..collate.arrays import Bools, Ints
 from ..collate.batching.schedule import NothingToBatch, Schedule
 from ..collate.batching.selection import Fate
+from ..collate.clips import clips_of
 from ..collate.cuts import Cut
 from ..corpus import Corpus
 from ..corpus.options import Progress
@@ -27,6 +28,9 @@ _DROPPED = {
     Fate.TOO_SHORT: ("Dropped", "too short"),
     Fate.TOO_LONG: ("Dropped", "too long"),
     Fate.CTC: ("Dropped", "too few frames for CTC"),
+    Fate.TRUNCATED: ("Dropped", "its audio is cut short"),
+    Fate.LEAKED: ("Dropped", "an evaluation split has it too"),
+    Fate.UNSCORED: ("Dropped", "it has no score"),
     Fate.EXCLUDED: ("Excluded",),
 }
 
@@ -59,10 +63,10 @@ def clip_schedule(
     corpus: Corpus, config: CollateConfig, progress: Progress | None = None
 ) -> Schedule:
     """The schedule, to ask about single clips: it may keep none. Raises `CollateError`."""
-    if not config.ctc.drop:  # then a label that the vocabulary lacks is beside the point
-        config = config.updated({"labels": {}})
+    # As if a transform came between: a label that the vocabulary lacks is beside the point.
+    clips = clips_of(corpus, is_transformed=bool(config.labels.vocabulary))
     try:
-        return Schedule(corpus, config, progress=progress)
+        return Schedule(clips, config, progress=progress)
     except NothingToBatch as error:
         assert error.schedule is not None
         return error.schedule

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..collate import CollateConfig, CollateError
 from ..collate.config import check_config
+from ..collate.labels import label_kind
 from ..collate.notices import Notice
 from ..corpus import open_corpus
 
@@ -37,7 +38,10 @@ def preprocess(
     check_config(config)
     data: Any = [clip]
     if isinstance(clip, str | os.PathLike):
-        data = open_corpus(clip, **{"cache": False, "split": "all", **options})
+        options = {"cache": False, "split": "all", **options}
+        data, names = open_corpus(clip, **options), config.audio.channel_names
+        if names and len(data.channel_names) > len(names) and "series_channels" not in options:
+            data = open_corpus(clip, series_channels=names, **options)
         if len(data) > 1:
             raise CollateError(
                 f"{os.fspath(clip)} holds {len(data):,} clips. Give one file, or use "
@@ -49,14 +53,14 @@ def preprocess(
                 f"The config has no audio.sample_rate, so the file stays at its own "
                 f"{data.clips['sample_rate'][0]:g} Hz. Set that key to the rate of the training.",
             ).warn()
-    settings = config.updated(_for_one_clip(config))
+    settings = config.updated(_for_one_clip(config, processor))
     (batch,) = make_dataloader(
         data, settings, train=False, rank=0, world_size=1, processor=processor
     )
     return batch
 
 
-def _for_one_clip(config: CollateConfig) -> dict[str, Any]:
+def _for_one_clip(config: CollateConfig, processor: Any) -> dict[str, Any]:
     """Changes that turn off whatever drops a clip, or needs a label or batch-mates."""
     changes: dict[str, Any] = {
         "exclude": [],
@@ -71,6 +75,11 @@ def _for_one_clip(config: CollateConfig) -> dict[str, Any]:
         changes["padding.to"] = "longest"  # its edges were fitted to the training clips
     if config.length.too_short == "drop":
         changes["length.min_seconds"] = None
-    if config.length.too_long == "drop":
+    # The file has no transcript yet, and a model that gives one must hear all of it.
+    gives_text = label_kind(config.labels.kind).is_tokens or (
+        config.labels.kind == "auto" and hasattr(processor, "tokenizer")
+    )
+    is_auto = "auto" in (config.length.too_long, config.length.evaluation)
+    if config.length.too_long == "drop" or (gives_text and is_auto):
         changes["length.evaluation"] = "whole"
     return changes

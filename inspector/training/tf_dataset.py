@@ -87,7 +87,8 @@ def make_tf_dataset(
     first = planned(epoch)
     shortest = schedule.batch(first, int(first.padded.argmin()))[:1]
     probe = arrays(shortest)
-    shapes = batch_shapes(probe, schedule, ("inputs", *reader[shortest[0]].aligned))
+    signals = ("inputs", *reader[shortest[0]].aligned)
+    shapes = batch_shapes(probe, schedule, signals, len(first) % first.world_size > 0)
     if y is not None:
         _check_y(y, shapes, config)
 
@@ -165,7 +166,7 @@ def _for_keras(batch: dict[str, Any], *, y: str, config: CollateConfig) -> tuple
                 real = tf.expand_dims(real, axis)
         # In full, because Keras divides by the sum of the weights as they are given.
         real = tf.ensure_shape(tf.broadcast_to(real, tf.shape(values)[:-1]), values.shape[:-1])
-    elif label_kind(config.labels.kind).is_class:
+    elif values.shape.rank == 1 or label_kind(config.labels.kind).is_class:
         real = batch["label_lengths"] > 0
     else:
         real = tf.sequence_mask(batch["label_lengths"], tf.shape(values, tf.int64)[1])

@@ -18,7 +18,7 @@ def time_axis(ndim: int, config: CollateConfig) -> int:
 
 
 def batch_shapes(
-    probe: dict[str, np.ndarray], schedule: Schedule, signals: tuple[str, ...]
+    probe: dict[str, np.ndarray], schedule: Schedule, signals: tuple[str, ...], may_be_empty: bool
 ) -> dict[str, Shape]:
     """The shape of each entry of a batch, given any one batch and the keys of its signals."""
     config, rows, ruler = schedule.config, schedule.rows, schedule.ruler
@@ -28,6 +28,8 @@ def batch_shapes(
     if rows.full_batches and config.batching.parts == 1 and (time or ruler.budget is None):
         clips = int(schedule.caps.rows_at(rows.padded[:1])[0])
     height = 1 if ruler.packed else clips
+    if may_be_empty:
+        clips = height = None
     shapes: dict[str, Shape] = {}
     for key, values in probe.items():
         shape = shapes[key] = [clips, *values.shape[1:]] if values.ndim else []

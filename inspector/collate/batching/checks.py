@@ -13,7 +13,7 @@ from ..notices import Notice
 from .epoch import Epoch
 from .fairness import group_losses
 from .schedule import Schedule
-from .selection import Fate, Selection
+from .selection import UNFIT, Fate, Selection
 
 # `inputs` is a small part of what a step needs, so a batch this large fits next to no device.
 HUGE_BATCH_BYTES = 8 * 10**9
@@ -35,8 +35,13 @@ def notices_of(
     labels and speakers, so show them as text.
     """
     config, origins = selection.config, selection.clips.origins
-    counted = [*_false_transcripts(selection), *_evaluation(selection), *_labels(selection)]
-    counted += _repeats(epoch) if epoch else ()
+    counted = [
+        *_left_out(selection),
+        *_false_transcripts(selection),
+        *_evaluation(selection),
+        *_labels(selection),
+    ]
+    counted += (*_repeats(epoch), *_short_ranks(epoch)) if epoch else ()
     if within:
         counted = [
             Notice(each.kind, f"{each.text} This was counted in {within}.") for each in counted
@@ -49,15 +54,39 @@ def notices_of(
     return [*read, *counted, *_features(selection)]
 
 
+def _left_out(selection: Selection) -> Iterator[Notice]:
+    """The clips that are dropped though no key says so outright."""
+    reasons, config = dict(UNFIT), selection.config
+    if config.length.too_long == "auto" and config.labels.kind == "auto" and selection.train:
+        reasons[Fate.TOO_LONG] = (
+            "they are over length.max_seconds, and a crop would make their transcripts false. If "
+            'those are not the target, set labels.kind, or set length.too_long to "keep_start"'
+        )
+    counts = np.bincount(selection.fates, minlength=len(Fate))
+    for fate, reason in reasons.items():
+        if counts[fate]:
+            first = selection.clips.name(int((selection.fates == fate).argmax()))
+            yield Notice(
+                fate.name.lower(),
+                f"{counts[fate]:,} of {len(selection.fates):,} clips, such as {first}, are left "
+                f"out of training: {reason}.",
+            )
+
+
 def _false_transcripts(selection: Selection) -> Iterator[Notice]:
+    config, length = selection.config, selection.requested
     is_cut = (selection.fates == Fate.CROPPED) | (selection.fates == Fate.WINDOWED)
-    if not is_cut.any():
+    is_asked = length.too_long != "auto" and (selection.train or length.evaluation != "auto")
+    if not (is_asked or length.has_windows) or not is_cut.any():
         return
-    if count := int((is_cut & has_transcript(selection.clips, selection.config.labels)).sum()):
+    if count := int((is_cut & has_transcript(selection.clips, config)).sum()):
+        remedy = 'Set length.too_long to "drop"'
+        if not label_kind(config.labels.kind).takes_text:
+            remedy += ', or if you have no use for the text, add "text" to items.ignore'
         yield Notice(
             "false_transcripts",
             f"{count:,} of {len(is_cut):,} clips are cut to length.max_seconds and keep their "
-            'whole transcript, which is then false. Set length.too_long to "drop".',
+            f"whole transcript, which is then false. {remedy}.",
             remedy="Drop long clips",
             changes={"length.too_long": "drop"},
         )
@@ -109,6 +138,16 @@ def _repeats(epoch: Epoch) -> Iterator[Notice]:
         f"{' and '.join(shares)}, so {epoch.repeated} will repeat each epoch. Use fewer "
         f"{fewer}, or larger batches.",
     )
+
+
+def _short_ranks(epoch: Epoch) -> Iterator[Notice]:
+    if short := -len(epoch) % epoch.world_size:
+        yield Notice(
+            "empty_batches",
+            f"{len(epoch):,} clips in batches of one can't be shared evenly by {epoch.world_size} "
+            f"ranks. So that each is scored once, {short} of the ranks end on a batch with no "
+            "rows, or with a BatchSampler of your own, one batch early.",
+        )
 
 
 def _unfair_losses(selection: Selection) -> Iterator[Notice]:
@@ -175,7 +214,7 @@ def _huge_batches(schedule: Schedule) -> Iterator[Notice]:
 
 def _loud_padding(schedule: Schedule) -> Iterator[Notice]:
     config, ruler, rows = schedule.config, schedule.ruler, schedule.rows
-    is_zero = config.padding.mode == "constant" and not config.padding.value
+    is_zero = config.padding_mode == "constant" and not config.padding.value
     if not (is_zero and ruler.features.framed) or config.features.mean:
         return
     if ruler.positions(rows.samples.min()) < rows.padded.max():

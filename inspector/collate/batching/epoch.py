@@ -15,6 +15,7 @@ class Epoch:
     """The batches of one epoch in order. Rank r of w takes batches r, r + w, r + 2w and so on.
 
     With `batching.parts` each batch here is one part, and a rank's consecutive ones make a step.
+    Only evaluation can leave the last ranks a batch short.
     """
 
     clips: Ints
@@ -37,6 +38,11 @@ class Epoch:
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @property
+    def turns(self) -> int:
+        """The batches of a rank, with any empty one that keeps it in step."""
+        return -(-len(self) // self.world_size)
 
     @cached_property
     def cuts(self) -> Cuts:

@@ -1,12 +1,17 @@
 """Where a sampler is: its rank, its epoch, and how far into that it has come."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
-from ..config import CollateConfig
+from ..config import CollateConfig, format_1_json
 from ..errors import CollateError
+from .agreement import process_group, require_agreement, shares_group
 from .draws import digest
+
+_SAME_ON_EVERY_RANK = (
+    "Give every rank the same config, seed, clips and epoch: make the config once, and load it on "
+    "each. If each rank has its own share of the data already, pass rank=0 and world_size=1."
+)
 
 
 class Passes:
@@ -15,6 +20,7 @@ class Passes:
     def __init__(self, config: CollateConfig, rank: int | None, world_size: int | None) -> None:
         self.rank, self.world_size = _place(rank, world_size)
         self._config = config
+        self._is_unchecked = shares_group(self.rank, self.world_size)
         self._epoch = 0
         self._consumed = 0
         self._open_pass: object | None = None
@@ -97,6 +103,10 @@ class Passes:
     def __iter__(self) -> Iterator[list[Any]]:
         # A generator: nothing below runs until a batch is asked for.
         self.close_pass()
+        if self._is_unchecked:
+            self._is_unchecked = False
+            shared = {"configs": digest(self._config.to_json()), **self._shared(self._epoch)}
+            require_agreement(shared, _SAME_ON_EVERY_RANK)
         self._open_pass = this_pass = object()
         epoch, consumed = self._epoch, self._consumed
         try:
@@ -120,6 +130,10 @@ class Passes:
         self.close_pass()
         return self._epoch, self._consumed
 
+    def _shared(self, epoch: int) -> dict[str, int]:
+        """Digests of what must be the same on every rank, besides the config."""
+        return {}
+
     def _order_at(self, epoch: int, consumed: int) -> dict[str, int]:
         """What ties a saved position to the order of its batches."""
         raise NotImplementedError
@@ -131,7 +145,7 @@ class Passes:
     def _format_1_setup(self, lengths: object = None) -> int:
         """What states saved with configs of format 1 hold in place of `order`."""
         ordering = {"audio", "augment", "length", "padding", "batching"}
-        settings = self._config.model_dump_json(include=ordering, exclude_defaults=True)
+        settings = format_1_json(self._config, ordering)
         return digest(f"{settings} {lengths} {self.world_size}") >> 33
 
     def _check_position(self, epoch: int, consumed: int) -> None:
@@ -153,8 +167,7 @@ def other_order(
 
 
 def _place(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    group = sys.modules.get("torch.distributed")
-    if group is not None and group.is_available() and group.is_initialized():
+    if group := process_group():
         world_size = group.get_world_size() if world_size is None else world_size
         if rank is None and world_size > 1:
             rank = group.get_rank()

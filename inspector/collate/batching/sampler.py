@@ -31,8 +31,8 @@ class BatchSampler(Passes):
     Args:
         seconds: Each clip's length. `measure_lengths` returns these, and its result also carries
             the rate, ids and labels, so those need not be passed.
-        rank, world_size: By default those of an initialised `torch.distributed`. Every rank gets
-            the same number of steps, and the caps are per rank.
+        rank, world_size: By default those of an initialised `torch.distributed`. The caps are per
+            rank. Every rank gets the same number of steps, unless evaluation has too few clips.
         train: False gives the same order in every pass, and ignores `drop_last`.
         sample_rate: The rate of the clips, if the config doesn't say.
         ids: Each clip's id, for a config with exclusions.
@@ -82,7 +82,8 @@ class BatchSampler(Passes):
 
     def __len__(self) -> int:
         """The number of batches that the current epoch's pass yields."""
-        return self.count(self.epoch) - self._consumed
+        own = range(self.rank, len(self.planned(self.epoch)), self.world_size)
+        return max(len(own) - self._consumed, 0)
 
     def count(self, epoch: int) -> int:
         """The number of batches in a whole pass of any epoch, on one rank."""
@@ -97,7 +98,7 @@ class BatchSampler(Passes):
         planned, number = self._planned, epoch if self.schedule.train else 0
         if planned is None or planned.number != number:
             planned = self._planned = self.schedule.epoch(number, self.world_size)
-            self._counts[number] = len(planned) // self.world_size
+            self._counts[number] = planned.turns
         return planned
 
     def _order(self, epoch: int) -> int:
@@ -110,6 +111,9 @@ class BatchSampler(Passes):
             clips = self.schedule.clips.checksum
             self._orders[epoch] = digest(f"{clips} {sums} {self.world_size}") >> 33
         return self._orders[epoch]
+
+    def _shared(self, epoch: int) -> dict[str, int]:
+        return {"clips": self.schedule.clips.checksum, "epochs or batches": self._order(epoch)}
 
     def _order_at(self, epoch: int, consumed: int) -> dict[str, int]:
         return {"order": self._order(epoch)} if consumed else {}
@@ -140,7 +144,7 @@ class PlannedBatch(list[int]):
     """A batch's indices, as any sampler gives them, with the cuts that they stand for."""
 
     def __init__(self, cuts: list[Cut]) -> None:
-        super().__init__(cut.clip for cut in cuts)
+        super().__init__(cut.clip for cut in cuts if not cut.is_filler)
         self.cuts = cuts
 
 
@@ -164,6 +168,9 @@ class CutSampler(BatchSampler):
         self._starts = {first_epoch: (first_epoch, 0)}
         """For some passes under `equal_steps`: the epoch and the turn in it at which they begin."""
         self._follow(schedule, rank, world_size, first_epoch)
+
+    def __len__(self) -> int:
+        return self.count(self.epoch) - self._consumed
 
     def count(self, epoch: int) -> int:
         return super().count(self._first if self.equal_steps else epoch)

@@ -7,17 +7,19 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..clips import Source, clips_of
-from ..clips.labels import check_labels, label_lengths
+from ..clips.labels import check_labels, has_transcript, label_lengths
 from ..clips.table import Progress, distinct_values
 from ..config import CollateConfig
-from ..cuts import Cut, Cuts, StepTotals, place, window_count
+from ..cuts import Cut, Cuts, StepTotals, window_count, windows
 from ..errors import CollateError
+from ..labels.frames import label_spacing, slot
+from ..padding import offsets
 from .draws import Draws
 from .epoch import Epoch
 from .partition import Caps
 from .parts import cheapest_parts, regroup_small_steps, top_up
 from .ranks import even_out, step_order
-from .selection import DROPPED_BY, Fate, Selection
+from .selection import DROPPED_BY, UNFIT, Fate, Selection
 from .strategies import STRATEGIES, Grouping, Rows, fixed_shapes
 
 MAX_WORLD_SIZE = 1 << 16  # above any cluster, to catch a mistaken argument
@@ -48,7 +50,7 @@ class Schedule(Selection):
         clips = self.kept
         lengths = self.lengths if self._all_kept else self.lengths[clips]
         if config.length.has_windows:
-            owners, _, lengths = place(self.samples[self.kept], ruler, None)
+            owners, _, lengths = windows(self.samples[self.kept], ruler, None)
             clips = clips[owners]
         self.rows = self._rows(lengths)
         """The rows at speed 1, with windows that begin where their clips do."""
@@ -74,7 +76,7 @@ class Schedule(Selection):
     def longest_seconds(self) -> float:
         """A bound on the length of any cut in any epoch."""
         slowest = min((*self.config.augment.speeds, 1))
-        longest = np.rint(self.samples[self.kept].max(keepdims=True) / slowest).astype(np.int64)
+        longest = np.rint(self.lengths[self.kept].max(keepdims=True) / slowest).astype(np.int64)
         return float(self.ruler.cropped(longest)[0] / self.ruler.rate)
 
     def drawn(self, epoch: int) -> Ints:
@@ -107,18 +109,11 @@ class Schedule(Selection):
         in_order = not self.train and batching.strategy == "random"
         order, sizes = self._steps(rows, None if in_order else rng, world_size)
         repeated = 0 if rows.full_batches else len(order) - len(rows.samples)
-        if not in_order or world_size > 1:
-            padded = self.ruler.padded_batches(rows.samples[order], sizes).astype(float)
-            areas = padded if self.ruler.packed else padded * sizes
-            order, sizes = _reordered(order, sizes, step_order(areas, world_size, rng))
-        if (parts := batching.parts) > 1:
-            order = order[
-                np.lexsort((rows.samples[order], np.repeat(np.arange(len(sizes)), sizes)))
-            ]
-            rounded = self.ruler.config.padding.multiple_of > 1
-            sizes = cheapest_parts(rows.padded[order], sizes, self.caps, parts, rounded).ravel()
-            turns = np.arange(len(sizes)).reshape(-1, world_size, parts).transpose(0, 2, 1)
-            order, sizes = _reordered(order, sizes, turns.ravel())
+        if repeated and not self.train:  # rather, each row comes alone, and a few batches are empty
+            order, sizes, repeated = np.arange(len(rows.samples)), np.ones_like(rows.samples), 0
+        else:
+            shuffler = None if in_order and world_size == 1 else rng
+            order, sizes = self._arranged(rows, order, sizes, shuffler, world_size)
         if cuts is None:
             clips = order if self._all_kept else self.kept[order]
         else:
@@ -132,27 +127,54 @@ class Schedule(Selection):
             partial(self._placed, cuts, number, order),
             number,
             world_size,
-            parts,
+            batching.parts,
             self.ruler.packed,
             order if self.config.length.has_windows else None,
             repeated,
         )
 
     def batch(self, epoch: Epoch, number: int) -> list[Cut]:
-        """The cuts of one batch, with all that building it needs to know."""
-        totals = None
-        if epoch.parts > 1:
-            stride = epoch.world_size
-            first = number - number // stride % epoch.parts * stride
-            step = np.r_[tuple(epoch.span(first + part * stride) for part in range(epoch.parts))]
-            totals = StepTotals(
-                len(step),
-                int(self.ruler.positions(epoch.lengths[step]).sum()),
-                int(label_lengths(self.clips, self.config.labels)[epoch.clips[step]].clip(0).sum()),
-            )
-        return epoch.cuts[epoch.span(number)].to_list(
-            epoch.number, int(epoch.padded[number]), totals
-        )
+        """The cuts of one batch, with all that building it needs to know.
+
+        A batch past the last is one that has no rows, and gets a filler.
+        """
+        totals = self._step_totals(epoch, number) if epoch.parts > 1 else None
+        own = min(number, len(epoch) - 1)
+        cuts = epoch.cuts[epoch.span(own)].to_list(epoch.number, int(epoch.padded[own]), totals)
+        return cuts if own == number else [cuts[0]._replace(is_filler=True)]
+
+    def _step_totals(self, epoch: Epoch, number: int) -> StepTotals:
+        stride, labels = epoch.world_size, self.config.labels
+        first = number - number // stride % epoch.parts * stride
+        clips = positions = tokens = 0
+        for part in range(first, min(first + epoch.parts * stride, len(epoch)), stride):
+            lengths = self.ruler.positions(epoch.lengths[epoch.span(part)])
+            counts = label_lengths(self.clips, labels)[epoch.clips[epoch.span(part)]].clip(0)
+            if labels.per_frame:
+                starts = offsets(lengths, int(epoch.padded[part]), self.config.padding.side)
+                spacing = (self.ruler.hop, label_spacing(labels, self.ruler.rate, self.ruler.hop))
+                counts = (counts > 0) * (slot(starts + lengths, *spacing) - slot(starts, *spacing))
+            clips, positions = clips + len(lengths), positions + int(lengths.sum())
+            tokens += int(counts.sum())
+        return StepTotals(clips, positions, tokens)
+
+    def _arranged(
+        self, rows: Rows, order: Ints, sizes: Ints, rng: np.random.Generator | None, world_size: int
+    ) -> Grouping:
+        """The steps shuffled and dealt to the ranks, and each cut into its parts."""
+        if rng is not None:
+            padded = self.ruler.padded_batches(rows.samples[order], sizes).astype(float)
+            areas = padded if self.ruler.packed else padded * sizes
+            order, sizes = _reordered(order, sizes, step_order(areas, world_size, rng))
+        if (parts := self.config.batching.parts) > 1:
+            order = order[
+                np.lexsort((rows.samples[order], np.repeat(np.arange(len(sizes)), sizes)))
+            ]
+            rounded = self.ruler.config.padding.multiple_of > 1
+            sizes = cheapest_parts(rows.padded[order], sizes, self.caps, parts, rounded).ravel()
+            turns = np.arange(len(sizes)).reshape(-1, world_size, parts).transpose(0, 2, 1)
+            order, sizes = _reordered(order, sizes, turns.ravel())
+        return order, sizes
 
     def _placed(self, cuts: Cuts | None, epoch: int, order: Ints) -> Cuts:
         return (self.cuts(epoch) if cuts is None else cuts)[order]
@@ -162,14 +184,17 @@ class Schedule(Selection):
         return Rows(lengths, self.ruler.padded(lengths), self.ruler, self.caps, full)
 
     def _speeds(self, clips: Ints, epoch: int) -> Floats:
-        """Each clip's drawn speed, or 1 where that would drop it or overrun a limit."""
+        """Each clip's drawn speed, or 1 where that would drop it, cut its transcript or overrun."""
         choices, ruler = np.array(self.config.augment.speeds), self.ruler
         if not choices.size:
             return np.ones(len(clips))
         speeds = choices[(self._draws.uniform(clips, epoch, "speed") * len(choices)).astype(int)]
         samples = np.rint(self.samples[clips] / speeds).astype(np.int64)
         padded = ruler.padded(ruler.cropped(samples))
-        fits = self._fates(samples, clips) <= Fate.CROPPED
+        fates = self._fates(samples, clips)
+        fits = fates <= Fate.CROPPED
+        if (is_newly_cut := fits & (fates > self.fates[clips])).any():
+            fits &= ~(is_newly_cut & has_transcript(self.clips, self.config)[clips])
         fits &= self.caps.fitting(padded) > 0
         if self.config.padding.to == "bucket" and ruler.max_samples is None:
             fits &= samples <= ruler.edges[-1]  # or it would add a shape of its own
@@ -200,11 +225,14 @@ class Schedule(Selection):
 
     def _check_kept(self) -> None:
         if not self.kept.size:
-            keys = ", ".join(DROPPED_BY[Fate(fate)] for fate in np.unique(self.fates))
+            fates = [Fate(fate) for fate in np.unique(self.fates)]
+            keys = ", ".join(DROPPED_BY[fate] for fate in fates if fate in DROPPED_BY)
+            why = "".join(f" Clips are left out since {UNFIT[f]}." for f in fates if f in UNFIT)
             raise NothingToBatch(
                 f"The config drops all {len(self.seconds):,} clips, which last from "
-                f"{self.seconds.min():g} to {self.ruler.format_length(self.seconds.max())}. "
-                f"Loosen {keys}.",
+                f"{self.seconds.min():g} to {self.ruler.format_length(self.seconds.max())}.{why}"
+                + f" Loosen {keys}."
+                * bool(keys),
                 self,
             )
         if self.config.length.has_windows:
@@ -223,8 +251,8 @@ class Schedule(Selection):
         some = "1 clip alone exceeds" if count == 1 else f"{count:,} clips alone exceed"
         counted = " and weighed by batching.quadratic_seconds" if self.caps.quadratic else ""
         remedy = "set a lower length.max_seconds to crop or drop such clips"
-        if not self.train and config.length.evaluation == "whole" and not config.length.has_windows:
-            remedy = 'set length.evaluation to "same", under which length.max_seconds applies'
+        if not self.train and config.length.evaluation != "same" and not config.length.has_windows:
+            remedy = 'exclude it, or set length.evaluation to "same" so that the limits apply'
         raise CollateError(
             f"{some} batching.batch_seconds ({shown(config.batching.batch_seconds or 0)}): "
             f"{self.clips.name(clips[padded.argmax()])} takes {shown(longest)} once padded"
@@ -236,6 +264,7 @@ class Schedule(Selection):
         clips, config = self.clips, self.config
         kept = slice(None) if self._all_kept else self.kept
         channels = clips.kept_channels(config)
+        clips.channel_orders(config)  # raises for other channels
         if channels and len(counts := distinct_values(clips.channels[kept])) > 1:
             raise CollateError(
                 f"The clips have {' or '.join(map(str, counts))} channels, which can't share a "

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
 from ..clips import Clips
-from ..clips.labels import ctc_lengths
+from ..clips.labels import ctc_lengths, has_transcript
 from ..clips.table import Progress
 from ..config import CollateConfig, check_config
 from ..config.signal import Augment
-from ..cuts import Cuts, place
+from ..cuts import Cuts, crop_starts, windows
 from ..errors import CollateError
+from ..labels import label_kind
 from ..ruler import Ruler
 
 
@@ -25,7 +26,10 @@ class Fate(IntEnum):
     TOO_SHORT = 3
     TOO_LONG = 4
     CTC = 5
-    EXCLUDED = 6
+    TRUNCATED = 6
+    LEAKED = 7
+    UNSCORED = 8
+    EXCLUDED = 9
 
 
 DROPPED_BY = {
@@ -34,17 +38,23 @@ DROPPED_BY = {
     Fate.CTC: "ctc.drop",
     Fate.EXCLUDED: "exclude",
 }
+UNFIT = {
+    Fate.TRUNCATED: "their audio is truncated or damaged, so their transcripts are false",
+    Fate.LEAKED: "a validation or test split has the same audio",
+    Fate.UNSCORED: "they have no score",
+}
+"""Why clips are left out of training under any limits."""
 
 
 def in_effect(config: CollateConfig, train: bool) -> CollateConfig:
-    """The config as it applies: evaluation has no speeds, and if it is `whole`, no limits.
+    """The config as it applies: evaluation has no speeds, and unless it is `same`, no limits.
 
-    Under a fixed shape, a whole evaluation marks long clips as dropped, for the caller to refuse.
+    A fixed shape keeps its maximum. Under `auto`, `Selection` still crops some clips.
     """
     if train:
         return config
     changes: dict[str, Any] = {"augment": Augment()}
-    if config.length.evaluation == "whole":
+    if config.length.evaluation != "same":
         length: dict[str, Any] = {"too_short": "pad"}
         limit, edges = config.length.max_seconds, config.batching.edges
         if config.length.too_long != "windows":
@@ -75,6 +85,8 @@ class Selection:
     ) -> None:
         check_config(config)
         self.clips, self.train, self.seconds = clips, train, clips.seconds
+        self.requested = config.length
+        """The limits as they were asked for, of which evaluation may lift some."""
         self.config = config = in_effect(config, train)
         excluded = clips.exclusions(config)[0] if config.exclude else slice(0)
         self._ctc_lengths = self._needed_by_ctc() if config.ctc.drop else None
@@ -88,7 +100,10 @@ class Selection:
         self.trim_starts = np.broadcast_to(np.int64(0), self.samples.shape)
         if (sound := clips.sound(config, progress)) is not None:
             self.trim_starts, self.samples = ruler.trimmed(self.samples, sound)
+        self._limit = round((self.requested.max_seconds or 0) * ruler.rate)
         self.fates = self._fates(self.samples, slice(None))
+        if train:
+            self._leave_out_unfit()
         self.fates[excluded] = Fate.EXCLUDED
         self.kept = np.flatnonzero(self.fates <= Fate.CROPPED)
         self._check_evaluation()
@@ -96,7 +111,16 @@ class Selection:
     @property
     def lengths(self) -> Ints:
         """Each clip's longest row at speed 1, if it is kept."""
-        return self.ruler.cropped(self.samples)
+        if not self._limit:
+            return self.samples
+        return np.where(self.fates == Fate.KEPT, self.samples, self.samples.clip(0, self._limit))
+
+    @property
+    def is_transcribed(self) -> Bools:
+        """Whether each clip has a transcript that the model may learn, and that must stay true."""
+        if not label_kind(self.config.labels.kind).takes_text:
+            return np.broadcast_to(False, len(self.samples))
+        return has_transcript(self.clips, self.config)
 
     @property
     def is_dropped_by_limit(self) -> Bools:
@@ -110,9 +134,16 @@ class Selection:
         return lost
 
     def cut(self, clips: Ints, speeds: Floats, draws: Floats | None, repeats: Ints) -> Cuts:
-        """The rows of some kept clips. Each argument has a value for each; see `place`."""
+        """The rows of some kept clips. Each argument has a value for each of them."""
         samples = np.rint(self.samples[clips] / speeds).astype(np.int64)
-        owners, starts, lengths = place(samples, self.ruler, draws)
+        if self.requested.has_windows:
+            owners, starts, lengths = windows(samples, self.ruler, draws)
+        else:
+            owners, lengths = np.arange(len(clips)), self.ruler.cropped(samples)
+            lengths = np.where(
+                self.fates[clips] == Fate.CROPPED, lengths.clip(0, self._limit), lengths
+            )
+            starts = crop_starts(samples - lengths, self.requested.too_long, draws)
         clips, speeds = clips[owners], speeds[owners]
         starts = self.trim_starts[clips] + (starts * speeds).astype(np.int64)
         return Cuts(clips, starts, lengths, speeds, repeats[owners])
@@ -121,9 +152,10 @@ class Selection:
         """The fate that the limits give these clips, were they of so many samples."""
         ruler, length = self.ruler, self.config.length
         fate = np.zeros(len(samples), dtype=np.uint8)
-        if ruler.max_samples is not None:
-            long = {"drop": Fate.TOO_LONG, "windows": Fate.WINDOWED}
-            fate[samples > ruler.max_samples] = long.get(length.too_long, Fate.CROPPED)
+        if self._limit and (is_long := samples > self._limit).any():
+            fate[is_long] = np.broadcast_to(self._fate_if_long(), self.samples.shape)[clips][
+                is_long
+            ]
         if ruler.min_samples and length.too_short == "drop":
             fate[samples < ruler.min_samples] = Fate.TOO_SHORT
         if self._ctc_lengths is not None:
@@ -131,21 +163,43 @@ class Selection:
             fate[infinite & (fate <= Fate.CROPPED)] = Fate.CTC
         return fate
 
+    def _fate_if_long(self) -> Any:
+        """One fate for all the clips, or one for each."""
+        too_long, evaluation = self.requested.too_long, self.requested.evaluation
+        as_in_training = self.train or evaluation == "same"
+        uncropped = Fate.TOO_LONG if self.ruler.max_samples else Fate.KEPT
+        if too_long == "windows":
+            return Fate.WINDOWED
+        if too_long == "drop" or (not as_in_training and evaluation == "whole"):
+            return uncropped
+        if too_long == "auto" or not as_in_training:
+            return np.where(self.is_transcribed, uncropped, Fate.CROPPED)
+        return Fate.CROPPED
+
+    def _leave_out_unfit(self) -> None:
+        clips, is_kept = self.clips, self.fates <= Fate.CROPPED
+        if clips.is_truncated.any():
+            self.fates[is_kept & clips.is_truncated & self.is_transcribed] = Fate.TRUNCATED
+        is_scored = label_kind(self.config.labels.kind).is_score and not clips.is_transformed
+        if is_scored and clips.has("label"):
+            self.fates[is_kept & ~clips.column("label").present] = Fate.UNSCORED
+        self.fates[is_kept & clips.is_leaked] = Fate.LEAKED
+
     def _needed_by_ctc(self) -> Ints:
         if (needed := ctc_lengths(self.clips, self.config.labels)) is None:
             raise CollateError(
-                "ctc.drop needs each clip's tokens, and none were given. Set labels.kind to "
-                '"characters" or "words", or pass label_lengths=[...] to BatchSampler.'
+                "ctc.drop needs each clip's tokens, and none were given. Give the clips with "
+                "their transcripts, or pass label_lengths=[...] to BatchSampler."
             )
         return needed
 
     def _check_evaluation(self) -> None:
         length = self.config.length
-        if self.train or length.evaluation != "whole":
+        if self.train or length.evaluation == "same":
             return
         for clip in np.flatnonzero(self.fates == Fate.TOO_LONG)[:1]:
             raise CollateError(
-                f'length.evaluation is "whole", and {self.clips.name(clip)} '
+                f'length.evaluation is "{length.evaluation}", and {self.clips.name(clip)} '
                 f'({self.seconds[clip]:g} s) does not fit padding.to "max_length" '
                 f"({length.max_seconds:g} s). Raise length.max_seconds, exclude such clips, or set "
                 'length.evaluation to "same" to treat them as training does.'

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Ints, as_array
+from ..config import CollateConfig
 from ..config.labels import Labels
 from ..errors import CollateError
 from ..labels import LabelEncoder, is_names, label_kind
@@ -55,22 +56,21 @@ def label_column(clips: Clips, labels: Labels) -> tuple[str, Column]:
 
 
 def ctc_lengths(clips: Clips, labels: Labels) -> Ints | None:
-    """The frames that each clip's tokens need: their count plus adjacent repeats.
+    """The frames that each clip's transcript needs: its tokens plus adjacent repeats.
 
-    None if the config makes no tokens, and the clips bring none.
+    Text that the config leaves as text counts by characters. None for lengths alone.
     """
-    encoder, ready = LabelEncoder(labels), clips.ctc_lengths
-    if not encoder.kind.is_tokens:
-        return np.maximum(ready, 0) if ready.max() >= 0 else None
-
-    def needed(value: Any) -> int:
-        return encoder.ctc_length(value) if is_names(value) else 0
+    kind, ready = label_kind(labels.kind), clips.ctc_lengths
+    if not (clips.has("text") or clips.has("label") or clips.has_audio.any() or ready.max() >= 0):
+        return None
+    encoder = LabelEncoder(labels if kind.is_tokens else Labels(kind="characters"))
 
     def count() -> Ints:
-        return np.where(ready >= 0, ready, label_column(clips, labels)[1].map(needed))
+        column = label_column(clips, labels)[1] if kind.is_tokens else clips.column("text")
+        needed = column.map(lambda value: encoder.ctc_length(value) if is_names(value) else 0)
+        return np.where(ready >= 0, ready, needed * kind.takes_text)
 
-    known = clips.has("text") or clips.has("label") or clips.has_audio.any() or ready.max() >= 0
-    return clips.recall("ctc", count, labels) if known else None
+    return clips.recall("ctc", count, labels)
 
 
 def label_lengths(clips: Clips, labels: Labels) -> Ints:
@@ -109,19 +109,27 @@ def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
         try:
             encoder.length(value, None)
         except CollateError as error:
-            raise CollateError(f"{where} {error}", "labels.vocabulary") from None
+            key = None if encoder.kind.is_score else "labels.vocabulary"
+            raise CollateError(f"{where} {error}", key) from None
 
 
-def has_transcript(clips: Clips, labels: Labels) -> Bools:
+def has_transcript(clips: Clips, config: CollateConfig) -> Bools:
     """Whether each clip brings a transcript into the batch, as text or as tokens."""
+    labels, kind = config.labels, label_kind(config.labels.kind)
+    gives_text = clips.has("text") and not ignores_text(config)
+    takes_ids = kind.is_tokens or (kind.takes_text and labels.per_frame is None)
 
     def find() -> Bools:
-        found = (clips.ctc_lengths > 0) & (is_tokens or labels.per_frame is None)
-        if clips.has("text"):  # a mark such as "_" only holds the place of a transcript
+        found = (clips.ctc_lengths > 0) & takes_ids
+        if gives_text:  # a mark such as "_" only holds the place of a transcript
             found = found | clips.column("text").matches(r"[^\W_]")
-        if is_tokens:
+        if kind.is_tokens:
             found = found | label_column(clips, labels)[1].present
-        return found
+        # Where none is known, as at inference, a model of transcripts still needs whole clips.
+        return found if found.any() or not kind.is_tokens else ~found
 
-    is_tokens = label_kind(labels.kind).is_tokens
-    return clips.recall("transcripts", find, (is_tokens, labels.per_frame))
+    return clips.recall("transcripts", find, (kind.is_tokens, takes_ids, gives_text))
+
+
+def ignores_text(config: CollateConfig) -> bool:
+    return "text" in config.items.ignore and not label_kind(config.labels.kind).is_tokens

@@ -102,17 +102,39 @@ def _wraps_table(source: Any) -> bool:
     return any(tabled(member) or _wraps_table(member) for member in members)
 
 
+class _Watched:
+    """A Dataset that notes which rows of which corpora each of its items is made from."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self.reads: dict[Any, list[tuple[int, int]]] = {}
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, number: int) -> Any:
+        rows: list[tuple[Any, int]] = []
+        watching = CORPUS_READS.set(rows)
+        try:
+            return self._dataset[number]
+        finally:
+            CORPUS_READS.reset(watching)
+            for corpus, row in rows:
+                self.reads.setdefault(corpus, []).append((number, row))
+
+
 def _surveyed(dataset: Any, surveyor: Surveyor) -> Clips:
-    reads: list[tuple[Any, int]] = []
-    watching = CORPUS_READS.set(reads)
-    try:
-        clips, origin = survey(dataset, surveyor)
-    finally:
-        CORPUS_READS.reset(watching)
-    rows: dict[Any, list[int]] = {}
-    for corpus, row in reads:
-        rows.setdefault(corpus, []).append(row)
-    origin.wrapped = [clips_of(corpus).take(np.unique(each)) for corpus, each in rows.items()]
+    watched = _Watched(dataset)
+    clips, origin = survey(watched, surveyor)
+    origin.dataset = dataset
+    for corpus, reads in watched.reads.items():
+        numbers, rows = np.array(reads).T
+        origin.wrapped.append(inner := clips_of(corpus).take(rows))
+        clips = replace(
+            clips,
+            is_truncated=clips.is_truncated | np.isin(origin.numbers, numbers[inner.is_truncated]),
+            is_leaked=clips.is_leaked | np.isin(origin.numbers, numbers[inner.is_leaked]),
+        )
     return clips
 
 

@@ -113,22 +113,22 @@ class ItemOrigin(Origin):
 
     def __init__(self, measures: Sequence[Measure], surveyor: Surveyor) -> None:
         self._surveyor = surveyor
-        self._numbers = np.array([each.number for each in measures])
+        self.numbers = np.array([each.number for each in measures])
         self._frames = np.array([each.frames for each in measures])
         self._sound = np.array([each.sound for each in measures]).T
         self.dataset: Any = None
-        self.wrapped: Sequence[Clips] = ()
+        self.wrapped: list[Clips] = []
         """The clips that the items were made from, for each corpus that they were read from."""
 
     def __getstate__(self) -> dict[str, Any]:
         """The result of `measure_lengths` is saved without the Dataset."""
-        return vars(self) | {"dataset": None, "wrapped": ()}
+        return vars(self) | {"dataset": None, "wrapped": []}
 
     def reader(self, config: CollateConfig, context: bool) -> Reader:
         if self.dataset is None:
             return super().reader(config, context)
         self._surveyor.notices.pending()  # the schedule's notices hold them
-        return _DatasetReader(self.dataset, self._surveyor, self._numbers, self._frames, context)
+        return _DatasetReader(self.dataset, self._surveyor, self.numbers, self._frames, context)
 
     def check_loadable(self, rows: Ints) -> None:
         for clips in self.wrapped:
@@ -187,7 +187,7 @@ def survey(dataset: Any, surveyor: Surveyor) -> tuple[Clips, ItemOrigin]:
     clips = table_of(list(measures()), surveyor)
     (origin,) = clips.origins
     assert isinstance(origin, ItemOrigin)
-    origin.dataset, origin.skipped = dataset, skipped
+    origin.skipped = skipped
     return clips, origin
 
 

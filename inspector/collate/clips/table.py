@@ -36,6 +36,7 @@ class Origin:
     """Whether an id that it lacks is known to be in no other split."""
     keeps_rate = False
     """Whether the user's own code has chosen the sample rate."""
+    channel_names: tuple[str, ...] = ()
     skipped: Mapping[str, str] = {}
     """The items that could not be read, and why."""
 
@@ -81,6 +82,10 @@ class Clips:
     channels: Ints
     has_audio: Bools
     has_target: Bools
+    is_truncated: Bools
+    """Whether a part of its audio is known to be missing."""
+    is_leaked: Bools
+    """Whether it is a training clip whose audio an evaluation split has too."""
     ctc_lengths: Ints
     """For labels that are token ids already: their count plus adjacent repeats. Otherwise -1."""
     origin: Ints
@@ -104,7 +109,7 @@ class Clips:
         """The table of one origin. One value may stand for a whole array."""
         count = len(seconds)
         usual = {"rates": np.nan, "channels": 1, "has_audio": False, "has_target": False}
-        usual |= {"ctc_lengths": -1, "origin": 0}
+        usual |= {"is_truncated": False, "is_leaked": False, "ctc_lengths": -1, "origin": 0}
         arrays: dict[str, Any] = {
             name: np.broadcast_to(known.pop(name, usual[name]), count) for name in usual
         }
@@ -200,6 +205,27 @@ class Clips:
         if not config.audio.keeps_channels(self.is_series):
             return None
         return self.recall("channels", lambda: int(self.channels.max()))
+
+    def channel_orders(self, config: CollateConfig) -> list[list[int] | None]:
+        """For each origin, where the model's channels are among its own; None if they are in order.
+
+        The model's are those of the config, or else of the first origin that names any.
+        """
+        named = [origin.channel_names for origin in self.origins]
+        wanted = config.audio.channel_names or next((names for names in named if names), ())
+        orders: list[list[int] | None] = []
+        for origin, names in zip(self.origins, named, strict=True):
+            own, model = ([name.casefold() for name in each] for each in (names, wanted))
+            if own and sorted(own) != sorted(model):
+                raise CollateError(
+                    f"The channels of {origin.name} are {', '.join(names[:20])}, and those of "
+                    f"{'audio.channel_names' if config.audio.channel_names else 'the other clips'} "
+                    f"are {', '.join(wanted[:20])}. Choose the same ones with series_channels when "
+                    "you open it, or change audio.channel_names.",
+                    "audio.channel_names",
+                )
+            orders.append([own.index(name) for name in model] if own and own != model else None)
+        return orders
 
     def sound(self, config: CollateConfig, progress: Progress | None = None) -> Ints | None:
         """`[2, clips]`: where sound starts and stops, in samples. None if nothing is trimmed."""

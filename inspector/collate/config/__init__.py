@@ -18,7 +18,12 @@ from .labels import Ctc, Labels
 from .signal import Audio, Augment, Length
 from .text import MAX_BYTES, check_size, explain, parse
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
+    "audio": {"allow_nan": True},
+    "length": {"too_long": "keep_start", "evaluation": "same"},
+    "padding": {"mode": "constant"},
+}
 
 
 class CollateConfig(Section):
@@ -26,8 +31,8 @@ class CollateConfig(Section):
 
     model_config = ConfigDict(json_schema_extra={"required": ["version"]})
 
-    version: Literal[1] = 1
-    """The format of this file."""
+    version: Literal[1, 2] = 2
+    """The format of this file. Format 1 has other defaults, which are filled in as it is read."""
     audio: Audio = Audio()
     augment: Augment = Augment()
     length: Length = Length()
@@ -41,6 +46,18 @@ class CollateConfig(Section):
     exclude: Names = ()
     """The ids of clips to leave out."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("version") != 1:
+            return data
+        sections = {
+            name: {**defaults, **given}
+            for name, defaults in _FORMAT_1_DEFAULTS.items()
+            if isinstance(given := data.get(name, {}), Mapping)
+        }
+        return data | sections | {"version": FORMAT}
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_across_sections(self)
@@ -51,6 +68,14 @@ class CollateConfig(Section):
                 "exclude or labels.vocabulary holds half of a \\u escape pair; remove that entry"
             ) from None
         return self
+
+    @property
+    def padding_mode(self) -> str:
+        """What `padding.mode` comes to. Whoever sets a `padding.value` means it to be used."""
+        if self.padding.mode != "auto":
+            return self.padding.mode
+        is_log = self.features.kind != "waveform" and not self.features.mean
+        return "silence" if is_log and not self.padding.value else "constant"
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -73,7 +98,7 @@ class CollateConfig(Section):
     def from_json(cls, text: str | bytes, *, name: str = "The config") -> Self:
         """Read a config from JSON text. `name` says in errors where it came from.
 
-        >>> CollateConfig.from_json('{"version": 1, "exclude": ["a.wav"]}').exclude
+        >>> CollateConfig.from_json('{"version": 2, "exclude": ["a.wav"]}').exclude
         ('a.wav',)
         """
         return cls.from_dict(parse(text, name), name=name)
@@ -82,17 +107,17 @@ class CollateConfig(Section):
     def from_dict(cls, data: Mapping[str, Any], *, name: str = "The config") -> Self:
         """Build a config from nested dicts, as in the file. Raises `CollateError` as `load` does.
 
-        >>> CollateConfig.from_dict({"version": 1, "length": {"max_seconds": 3}}).length.max_seconds
+        >>> CollateConfig.from_dict({"version": 2, "length": {"max_seconds": 3}}).length.max_seconds
         3.0
         """
         if not isinstance(data, Mapping):
             raise CollateError(f"{name} is a {type(data).__name__}. Give a dict, or use load().")
         if "version" not in data:
             raise CollateError(f'{name} has no version. Add "version": {FORMAT}.')
-        if data["version"] != FORMAT or data["version"] is True:
+        if data["version"] not in (1, FORMAT) or data["version"] is True:
             raise CollateError(
                 f"{name} has version {reprlib.repr(data['version'])}, and this padwise reads "
-                f"version {FORMAT}. Upgrade padwise, or correct the number."
+                f"versions 1 and {FORMAT}. Upgrade padwise, or correct the number."
             )
         check_size(data, name)
         try:
@@ -170,3 +195,13 @@ def check_config(config: object) -> None:
             f"The config is a {type(config).__name__}. Use CollateConfig.load(path) or "
             "CollateConfig.from_dict(values)."
         )
+
+
+def format_1_json(config: CollateConfig, sections: set[str]) -> str:
+    """The values of some sections that differ from format 1's defaults, as it wrote them."""
+    usual = CollateConfig().flat()
+    values, changes = config.flat(), {"audio.channel_names": ()}
+    for name, defaults in _FORMAT_1_DEFAULTS.items():
+        keys = (f"{name}.{key}" for key in defaults if values[f"{name}.{key}"] == defaults[key])
+        changes |= {key: usual[key] for key in keys}
+    return config.updated(changes).model_dump_json(include=sections, exclude_defaults=True)

@@ -20,10 +20,10 @@ class Padding(Section):
     """Pad to the longest clip, `length.max_seconds` or the next bucket edge, or pack one row."""
     side: Literal["right", "left", "both"] = "right"
     """Where the padding goes. With `both`, an odd position goes on the right."""
-    mode: Literal["constant", "silence", "repeat", "reflect", "edge"] = "constant"
-    """What fills the padding. `silence` is the features of digital zero, which aren't zero."""
+    mode: Literal["auto", "constant", "silence", "repeat", "reflect", "edge"] = "auto"
+    """What fills the padding. `auto` is `silence` for log features that are not standardised."""
     value: Annotated[float, Field(ge=-3e38, le=3e38), NUMBER] = 0.0
-    """The value for `constant`."""
+    """The value for `constant`. With `auto`, one other than 0 is used too."""
     multiple_of: Annotated[int, Field(ge=1, le=10**7), NUMBER] = 1
     """Round the padded length up to a multiple of this many samples, or frames for features."""
     gap: Annotated[int, Field(ge=0, le=10**6), NUMBER] = 0
@@ -31,7 +31,7 @@ class Padding(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.to == "packed" and self.mode not in ("constant", "silence"):
+        if self.to == "packed" and self.mode not in ("auto", "constant", "silence"):
             raise ValueError(
                 f'padding.mode "{self.mode}" extends a clip, and "packed" leaves no room for that; '
                 'use "constant" or "silence"'

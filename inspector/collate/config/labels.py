@@ -14,8 +14,8 @@ MAX_ONE_HOT_VALUES = 1_000_000_000  # 4 GB in one batch
 class Labels(Section):
     """How labels become numbers. Labels that are numbers already pass through."""
 
-    kind: Literal["auto", "none", "class", "multi_hot", "characters", "words"] = "auto"
-    """`auto` passes numbers through and leaves text as text; the last four need a vocabulary."""
+    kind: Literal["auto", "none", "score", "class", "multi_hot", "characters", "words"] = "auto"
+    """`auto` passes numbers and text through, `score` is a float32, the rest need a vocabulary."""
     vocabulary: Names = ()
     """Every class or token. Its position here is its id."""
     unknown: str | None = None
@@ -23,7 +23,7 @@ class Labels(Section):
     blank: str | None = None
     """The vocabulary entry that is the CTC blank. No text maps to it."""
     pad_value: Whole = -100
-    """What pads token ids, and stands for a missing class."""
+    """What pads token ids, and stands for a missing class or score."""
     width: Annotated[int, Field(ge=1, le=10**6), NUMBER] | None = None
     """Pad tokens to this width; a longer transcript is an error. Null pads to the longest."""
     one_hot: bool = False
@@ -50,7 +50,7 @@ class Labels(Section):
                 raise ValueError(f"labels.{key} is {token!r}; add it to labels.vocabulary")
         if self.blank is not None and self.blank == self.unknown:
             raise ValueError("labels.blank and labels.unknown must be different entries")
-        if self.vocabulary and self.kind == "auto":
+        if self.vocabulary and self.kind in ("auto", "score"):
             raise ValueError(
                 'with a labels.vocabulary, set labels.kind to "class", "multi_hot", "characters" '
                 'or "words"'

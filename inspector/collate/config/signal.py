@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from .base import MAX_SECONDS, NUMBER, Seconds, Section
+from .base import MAX_SECONDS, NUMBER, Names, Seconds, Section
 
 SPEECH_RATE = 16_000
 """The usual rate of speech models, which stands in wherever a rate is needed and unknown."""
@@ -23,6 +23,10 @@ class Audio(Section):
     """Trim the ends that lie this many decibels below the clip's loudest part. Null keeps them."""
     trim_keep_seconds: Annotated[float, Field(ge=0, le=MAX_SECONDS), NUMBER] = 0.1
     """The silence that trimming leaves at each end."""
+    channel_names: Annotated[Names, Field(max_length=1 << 16)] = ()
+    """The channels of a series, in the model's order. Files with a header are put in that order."""
+    allow_nan: bool = False
+    """Let NaN and infinite samples reach the model. Otherwise such a clip can't be read."""
 
     def keeps_channels(self, is_series: bool) -> bool:
         """Whether channels stay apart, as those of series and features do by default."""
@@ -51,14 +55,14 @@ class Length(Section):
     """Clips longer than this are too long."""
     too_short: Literal["drop", "pad"] = "drop"
     """Drop short clips, or keep them and pad every batch to at least the minimum."""
-    too_long: Literal["keep_start", "keep_center", "keep_end", "random_crop", "drop", "windows"] = (
-        "keep_start"
-    )
-    """Keep a part of a long clip, drop it, or cover it with windows. Parts falsify a transcript."""
+    too_long: Literal[
+        "auto", "keep_start", "keep_center", "keep_end", "random_crop", "drop", "windows"
+    ] = "auto"
+    """`auto` drops a long clip that has a transcript, and keeps the start of any other."""
     overlap_seconds: Annotated[float, Field(ge=0, le=MAX_SECONDS), NUMBER] = 0.0
     """For `windows`: how much of each window the next one repeats."""
-    evaluation: Literal["same", "whole"] = "same"
-    """With `train=False`, apply the limits as in training, or drop and crop nothing for length."""
+    evaluation: Literal["auto", "same", "whole"] = "auto"
+    """With `train=False`, `auto` drops no clip and crops no transcribed one; `whole` crops none."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

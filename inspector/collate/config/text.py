@@ -59,7 +59,7 @@ def parse(text: str | bytes, name: str) -> dict[str, Any]:
     except (RecursionError, ValueError):
         raise CollateError(f"{name} has nesting or numbers far beyond any config's.") from None
     if not isinstance(data, dict):
-        raise CollateError(f'{name} must hold one JSON object, such as {{"version": 1}}.')
+        raise CollateError(f'{name} must hold one JSON object, such as {{"version": 2}}.')
     return data
 
 

@@ -1,6 +1,5 @@
 """Turn the items of somebody else's Dataset into `Example`s."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +18,6 @@ from .fields import Fields, find_fields
 from .raw import Raw, id_text, main_signal, pcm_range, unwrap
 
 _STEEPEST_RESAMPLING = 10  # no series is raised so far to reach an audio rate
-_NAN_PADDING = "If NaNs pad its end, cut them off in the Dataset, or they count towards its length."
 
 
 class ItemReader:
@@ -100,11 +98,10 @@ class ItemReader:
 
     def _example(self, fields: Fields, raw: Raw, axes: str) -> Example:
         id_ = id_text(fields.id)
-        where = "an item" if id_ is None else f"clip {id_!r}"
-        signal = self._signal(raw, axes, f"The signal of {where}")
+        signal = self._signal(raw, axes)
         self._check_not_features(raw, raw.axes or axes, signal.rate, fields.named_features)
         aligned = {
-            name: self._signal(unwrap(value, raw.rate), axes, f"The {name!r} of {where}")
+            name: self._signal(unwrap(value, raw.rate), axes)
             for name, value in fields.aligned.items()
         }
         for name, twin in aligned.items():
@@ -122,7 +119,7 @@ class ItemReader:
                 "meant.",
             )
 
-    def _signal(self, raw: Raw, axes: str, name: str) -> Signal:
+    def _signal(self, raw: Raw, axes: str) -> Signal:
         axes, values = raw.axes or axes, raw.values
         if values.ndim == 1:
             values = values[:, None]
@@ -133,24 +130,10 @@ class ItemReader:
                 f"An item of shape {list(raw.values.shape)} has no channels. If it is an empty "
                 "clip, set items.axes."
             )
-        read = partial(self._read, values, *pcm_range(values.dtype, self.config), name)
+        read = partial(_read, values, *pcm_range(values.dtype, self.config))
         return Signal(len(values), self._rate_of(raw), raw.is_audio(axes), read)
 
-    def _read(
-        self, values: np.ndarray, zero: float, scale: float, name: str, start: int, count: int
-    ) -> Samples:
-        part = values[start : start + count].astype(np.float32, copy=False)
-        if values.dtype.kind != "f":
-            return (part - np.float32(zero)) / np.float32(scale)
-        # A sum of squares is the quickest pass that shows a NaN or an infinity, but can overflow.
-        flat = part.ravel("K")
-        if not math.isfinite(np.vdot(flat, flat)) and not np.isfinite(flat).all():
-            remedy = "Replace them in the Dataset, or leave such items out."
-            if np.isnan(part[-1]).all():
-                remedy = _NAN_PADDING
-            self._notices.add(
-                "not finite",
-                f"{name} has {np.count_nonzero(~np.isfinite(part)):,} NaN or infinite values, "
-                f"which reach the model and can make the loss NaN. {remedy}",
-            )
-        return part
+
+def _read(values: np.ndarray, zero: float, scale: float, start: int, count: int) -> Samples:
+    part = values[start : start + count].astype(np.float32, copy=False)
+    return part if values.dtype.kind == "f" else (part - np.float32(zero)) / np.float32(scale)

@@ -50,7 +50,7 @@ class LabelEncoder:
 
     def ctc_length_of_ids(self, label: Any) -> int:
         """The same for a label that is token ids already; -1 for any other."""
-        takes_ids = self.kind.enabled and not (self.kind.is_class or self.settings.per_frame)
+        takes_ids = self.kind.takes_text and not self.settings.per_frame
         if not takes_ids or not is_array(label) or is_names(label):
             return -1
         with suppress(CollateError):

@@ -1,6 +1,7 @@
 """Labels that run along time, one for each frame or step, and so must follow the cut."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,16 @@ _USUAL_RATES = (25, 50, 100, 200)
 _FEWEST_TELLING = 16
 
 
+def label_spacing(settings: Labels, rate: float, hop: int) -> float:
+    """Samples from one of a batch's labels to the next."""
+    return rate / settings.frame_rate if settings.frame_rate else hop
+
+
+def slot(position: Any, hop: int, spacing: float) -> Any:
+    """The first label whose middle is at or after the start of a position."""
+    return np.ceil(position * hop / spacing - 0.5).astype(np.int64)
+
+
 def place_frame_labels(
     rows: Sequence[np.ndarray], examples: Sequence[Example], placement: Placement, settings: Labels
 ) -> tuple[np.ndarray, Ints, np.ndarray]:
@@ -28,13 +39,8 @@ def place_frame_labels(
     position, or `frame_rate` for each second. Each takes the label that its middle falls on.
     """
     hop = placement.extractor.hop
-    spacing = placement.rate / settings.frame_rate if settings.frame_rate else hop
-
-    def slot(position: int) -> int:
-        """The first label whose middle is at or after the start of a position."""
-        return int(np.ceil(position * hop / spacing - 0.5))
-
-    shape = (placement.row_count, slot(placement.padded))
+    spacing = label_spacing(settings, placement.rate, hop)
+    shape = (placement.row_count, slot(placement.padded, hop, spacing))
     dtype = np.float32 if any(values.dtype.kind == "f" for values in rows) else np.int64
     spacings = [
         _stored_spacing(values, examples[clip], clip, placement, settings)
@@ -44,7 +50,7 @@ def place_frame_labels(
     real, counts = np.zeros(shape, bool), np.zeros(len(rows), np.int64)
     for clip, values in enumerate(rows):
         offset = int(placement.offsets[clip])
-        first, stop = slot(offset), slot(offset + int(placement.lengths[clip]))
+        first, stop = slot(np.array([offset, offset + placement.lengths[clip]]), hop, spacing)
         if not len(values):
             continue
         middles = (np.arange(first, stop) + 0.5) * spacing - offset * hop

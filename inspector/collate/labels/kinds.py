@@ -39,13 +39,16 @@ class LabelKind:
     enabled = True
     """False if the batch gets no `labels` at all."""
     column: Literal["text", "label"] | None = None
-    """The column of a corpus that the vocabulary turns into ids. None if there is no vocabulary."""
+    """The column of a corpus that becomes the labels. None if labels are only passed through."""
+    takes_text = True
+    """Whether a clip's transcript is, or may be, what the model learns."""
     is_tokens = False
     """Whether the labels are a transcript's tokens, which CTC aligns and a crop makes false."""
     is_words = False
     """Whether those tokens are parted by spaces, rather than being single characters."""
     is_class = False
     """Whether the labels are classes, which a crop leaves true."""
+    is_score = False
     is_multi_hot = False
     """Whether a clip's label is a row with a 1 for each of its classes."""
     unit = "labels"
@@ -75,14 +78,39 @@ class LabelKind:
 
 
 class _NoLabels(LabelKind):
-    enabled = False
+    enabled = takes_text = False
 
     def encode(self, label: Any, text: str | None, lookup: Lookup, settings: Labels) -> None:
         return None
 
 
+class _Score(LabelKind):
+    column = "label"
+    takes_text = False
+    is_score = True
+
+    def encode(
+        self, label: Any, text: str | None, lookup: Lookup, settings: Labels
+    ) -> np.ndarray | None:
+        if label is None:
+            return None
+        try:
+            if isinstance(label, str):
+                label = float(label.replace(",", ".")) if label else settings.pad_value
+            score = np.float32(_numbers(label).item())
+        except ValueError:
+            score = np.float32("nan")
+        if not np.isfinite(score):
+            raise CollateError(
+                f'labels.kind "score" needs one number, and the label is {reprlib.repr(label)}. '
+                "Correct it, or exclude the clip."
+            )
+        return np.array(score)
+
+
 class _Class(LabelKind):
     column = "label"
+    takes_text = False
     is_class = True
 
     def encode(
@@ -181,6 +209,7 @@ class _Words(_Characters):
 _KINDS: dict[str, LabelKind] = {
     "auto": LabelKind(),
     "none": _NoLabels(),
+    "score": _Score(),
     "class": _Class(),
     "multi_hot": _MultiHot(),
     "characters": _Characters(),

@@ -1,17 +1,19 @@
 """What a DataLoader's worker does with the cuts of one batch."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..batch import BatchBuilder, Row
+from ..batch import BatchBuilder, Row, without_rows
 from ..collator import as_tensors, limit_threads
 from ..config import CollateConfig
 from ..cuts import Cut
-from ..errors import CollateError
+from ..errors import BadClip, CollateError
 from ..items.example import Example, Skipped, skip_or_raise
 from ..waveform import sample_count
 from .hooks import Transform, own_randomness, seed_for, transformed
@@ -48,8 +50,8 @@ class LoaderHooks:
 class Executor:
     """The collate function of `make_dataloader`: read, transform, assemble, transform the batch.
 
-    `reserve` gives clips that can stand in for a batch of which nothing could be read, where the
-    number of batches must hold.
+    `reserve` gives clips for a batch of which nothing could be read, where the number of batches
+    must hold. In training one stands in. In evaluation it only shapes a batch with no rows.
     """
 
     def __init__(
@@ -61,64 +63,67 @@ class Executor:
     ) -> None:
         # The schedule has applied the exclusions, so no worker needs a copy of them.
         self._build = BatchBuilder(config.model_copy(update={"exclude": ()}), train=train)
-        self._hooks, self._reserve = hooks, reserve
+        self._hooks, self._reserve, self._train = hooks, reserve, train
 
     def __call__(self, examples: Sequence[Example | Skipped]) -> Any:
         limit_threads(self._build.config)
-        read = list(self._read(examples))
-        rows = [each for each in read if isinstance(each, Row)]
-        skipped = [each for each in read if isinstance(each, Skipped)]
-        if not rows and self._reserve is not None:
-            rows = [self._stand_in(self._reserve(), skipped[0].cut)]
-        batch = self._finish(rows) if rows else None
+        has_user_code = self._hooks.transform or self._hooks.batch_transform
+        with own_randomness() if has_user_code else nullcontext():
+            read = [self._row(example, number) for number, example in enumerate(examples)]
+            rows = [each for each in read if isinstance(each, Row)]
+            skipped = [each for each in read if isinstance(each, Skipped)]
+            if not rows and self._reserve is not None:
+                rows = [self._stand_in(self._reserve(), skipped[0].cut)]
+            batch = self._finish(rows) if rows else None
         self._build.notices.warn()
         return Salvaged(batch, {each.id: each.reason for each in skipped}) if skipped else batch
 
-    def _read(self, examples: Iterable[Example | Skipped]) -> Iterator[Row | Skipped]:
-        config = self._build.config
-        for number, example in enumerate(examples):
-            if isinstance(example, Skipped):
-                yield example
-                continue
+    def _row(self, example: Example | Skipped, number: int) -> Row | Skipped:
+        """Errors in a transform are never skipped."""
+        if isinstance(example, Skipped):
+            return example
+        config, cut = self._build.config, example.cut
+        skip = partial(skip_or_raise, example.id or (cut.clip if cut else number), cut=cut)
+        try:
             rate = config.audio.sample_rate or example.signal.rate or 1.0
-            try:
-                yield self._build.read(example, rate, number)
-            except CollateError:
+            row = self._build.read(example, rate, number)
+        except (ValueError, OSError) as error:
+            if isinstance(error, CollateError) and not isinstance(error, BadClip):
                 raise
-            except (ValueError, OSError) as error:
-                name = example.id or (example.cut.clip if example.cut else number)
-                yield skip_or_raise(name, error, self._hooks.skips, example.cut)
+            return skip(error, self._hooks.skips)
+        if self._hooks.transform is not None:
+            seed_for(row, config.batching.seed, "cut")
+            row = self._transformed(row, self._hooks.transform, number)
+        try:
+            return self._build.checked(row, number)
+        except BadClip as error:
+            return skip(error, self._hooks.skips)
 
     def _stand_in(self, reserve: Iterable[Example | Skipped], lost: Cut | None) -> Row:
-        for row in self._read(reserve):
-            if isinstance(row, Row):
-                return replace(row, cut=row.cut._replace(step=lost and lost.step))
+        for example in reserve:
+            if isinstance(row := self._row(example, 0), Row):
+                cut = row.cut._replace(step=lost and lost.step, is_filler=not self._train)
+                return replace(row, cut=cut)
         raise CollateError(
             "No clip of a batch could be read, and nor could clips from all over the data. Check "
             "that its disk is still there."
         )
 
     def _finish(self, rows: list[Row]) -> Any:
-        hooks, seed = self._hooks, self._build.config.batching.seed
-        if hooks.transform is None and hooks.batch_transform is None:
-            return self._assemble(rows)
-        with own_randomness():
-            if hooks.transform is not None:
-                for number, row in enumerate(rows):
-                    seed_for(row, seed, "cut")
-                    rows[number] = self._transformed(row, hooks.transform, number)
-            batch = self._assemble(rows)
-            if hooks.batch_transform is None:
-                return batch
-            seed_for(rows[0], seed, "batch")
-            return hooks.batch_transform(batch)
+        batch = self._assemble(rows)
+        if rows[0].cut.is_filler:
+            batch = without_rows(batch)
+        if self._hooks.batch_transform is None:
+            return batch
+        seed_for(rows[0], self._build.config.batching.seed, "batch")
+        return self._hooks.batch_transform(batch)
 
     def _transformed(self, row: Row, transform: Transform, number: int) -> Row:
         example = row.example
         if not self._build.config.labels.per_frame:
-            return transformed(row, transform, number, self._build.notices)
+            return transformed(row, transform, number)
         own = replace(row, example=replace(example, label=deepcopy(example.label)))
-        result = transformed(own, transform, number, self._build.notices)
+        result = transformed(own, transform, number)
         is_part = row.cut.length != sample_count(example.signal, row.rate)
         if is_part and not np.array_equal(result.example.label, example.label):
             self._build.notices.add(

@@ -12,7 +12,6 @@ from ..arrays import Samples, as_array
 from ..batch import Row
 from ..batching.draws import digest
 from ..errors import CollateError
-from ..notices import Notices
 
 Transform = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -43,7 +42,7 @@ def seed_for(row: Row, seed: int, purpose: str) -> None:
     torch.default_generator.manual_seed(key)
 
 
-def transformed(row: Row, transform: Transform, number: int, notices: Notices) -> Row:
+def transformed(row: Row, transform: Transform, number: int) -> Row:
     """A row as `transform` returns it.
 
     A new key joins the batch: as an aligned signal if it is a float array as long as `audio`, and
@@ -85,8 +84,6 @@ def transformed(row: Row, transform: Transform, number: int, notices: Notices) -
             "samples, which would break the plan and the budget. Cut it back to its length, and "
             "change speed with augment.speeds."
         )
-    if not np.isfinite(audio).all() and np.isfinite(before).all():
-        notices.add("nan", f"transform put NaN or infinity into `audio` of {name}.")
     aligned, extras = {"inputs": audio}, dict(example.extras)
     for key in (*row.signals, *result):
         if key in ("inputs", "audio", *known, *aligned):

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils.data import DataLoader
 
 from ..batching.passes import Passes
@@ -15,7 +16,6 @@ from ..batching.schedule import Schedule
 from ..clips import clips_of
 from ..clips.sources import is_stream
 from ..config import CollateConfig, check_config
-from ..cuts import Cut
 from ..errors import CollateError
 from ..notices import Notice
 from .executor import Executor, LoaderHooks, Salvaged
@@ -26,6 +26,8 @@ from .stream import IdentityDataset, StreamSampler
 _SET_BY_CONFIG = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "collate_fn")
 _RESERVES = 16  # clips tried as a stand-in, spread so that one bad shard can't hold them all
 _WARNINGS = 10  # skipped clips that are named one by one; each pass ends with their number
+_NOTHING = object()  # in place of a batch of which no clip could be read
+_COUNTED = {"lengths", "step_clips"}
 
 
 class Loader(DataLoader[Any]):
@@ -36,6 +38,8 @@ class Loader(DataLoader[Any]):
     """With `on_error="skip"`: the id, or else the index, of each clip left out so far, and why."""
     _steps: int | None = None
     _named = 0
+    recounted_parts = 1
+    """The parts of a step, where a transform or skipping can make its planned totals false."""
 
     def __len__(self) -> int:
         return super().__len__() if self._steps is None else self._steps
@@ -49,15 +53,11 @@ class Loader(DataLoader[Any]):
         self._steps = None if isinstance(sampler, StreamSampler) else len(self)
         self._pass = this_pass = object()
         try:
-            for delivered, batch in enumerate(super().__iter__(), consumed + 1):
+            made = self._recounted(map(self._unwrapped, super().__iter__()), consumed)
+            for delivered, batch in enumerate(made, consumed + 1):
                 sampler.delivered = epoch, delivered
-                if isinstance(batch, Salvaged):
-                    self.skipped.update(batch.skipped)
-                self.report_skipped()
-                if not isinstance(batch, Salvaged):
+                if batch is not _NOTHING:
                     yield batch
-                elif batch.batch is not None:
-                    yield batch.batch
             sampler.delivered = None
             if len(self.skipped) > _WARNINGS:
                 text = f"{len(self.skipped):,} clips have been skipped. loader.skipped lists them."
@@ -66,6 +66,32 @@ class Loader(DataLoader[Any]):
             if self._pass is this_pass:
                 self._steps = None
                 sampler.close_pass()  # persistent workers keep an abandoned pass open
+
+    def _unwrapped(self, batch: Any) -> Any:
+        if isinstance(batch, Salvaged):
+            self.skipped.update(batch.skipped)
+            batch = _NOTHING if batch.batch is None else batch.batch
+        self.report_skipped()
+        return batch
+
+    def _recounted(self, batches: Iterator[Any], consumed: int) -> Iterator[Any]:
+        """Wait for all the parts of each step, and give them the totals of what they hold."""
+        parts = self.recounted_parts
+        if parts == 1:
+            yield from batches
+            return
+        yield from islice(batches, -consumed % parts)  # the rest of a step that was resumed
+        while step := list(islice(batches, parts)):
+            made = [part for part in step if part is not _NOTHING]
+            if all(isinstance(part, dict) and part.keys() >= _COUNTED for part in made):
+                totals = {
+                    "step_clips": sum(len(part["lengths"]) for part in made),
+                    "step_positions": sum(int(part["lengths"].sum()) for part in made),
+                    "step_tokens": sum(int(sum(part.get("label_lengths", ()))) for part in made),
+                }
+                for part in made:
+                    part.update({key: torch.tensor(total) for key, total in totals.items()})
+            yield from step
 
     def state_dict(self) -> dict[str, int]:
         """The position after the last batch that reached the loop, for a checkpoint."""
@@ -129,19 +155,29 @@ def make_dataloader(
     config, hooks = validate_options(
         config, transform, batch_transform, processor, on_error, loader_options
     )
-    if not is_stream(data):
+    sampler: Passes
+    dataset: Any
+    if is_stream(data):
+        if equal_steps:
+            raise CollateError("equal_steps needs a length, and a stream has none. Unset it.")
+        sampler = StreamSampler(data, config, hooks, train, rank, world_size, loader_options)
+        dataset, reserve, skipped = IdentityDataset(), None, sampler.skipped
+    else:
         clips = clips_of(data, config, skip=hooks.skips, is_transformed=transform is not None)
         clips.check_loadable()
         schedule = Schedule(clips, config, train=train)
         sampler = CutSampler(schedule, rank, world_size, equal_steps=equal_steps)
-        return _build_loader(sampler, hooks, loader_options)
-    if equal_steps:
-        raise CollateError("equal_steps needs the data's length, and a stream has none. Unset it.")
-    pools = StreamSampler(data, config, hooks, train, rank, world_size, loader_options)
-    examples: Any = IdentityDataset()
-    execute = Executor(config, train, hooks)
-    loader = Loader(examples, batch_sampler=pools, collate_fn=execute, **loader_options)
-    loader.skipped = pools.skipped
+        if check := getattr(hooks.processor, "check", None):
+            check(schedule.longest_seconds())
+        dataset = CutReader(clips, config)
+        reserve = _reserve(sampler, dataset) if hooks.skips else None
+        skipped = {id_: why for each in clips.origins for id_, why in each.skipped.items()}
+    execute = Executor(config, train, hooks, reserve)
+    loader = Loader(dataset, batch_sampler=sampler, collate_fn=execute, **loader_options)
+    loader.skipped = skipped
+    loader.report_skipped()
+    if transform is not None or hooks.skips:
+        loader.recounted_parts = config.batching.parts
     return loader
 
 
@@ -169,24 +205,12 @@ def validate_options(
     return adapter.config, replace(hooks, processor=adapter)
 
 
-def _build_loader(
-    sampler: CutSampler, hooks: LoaderHooks, loader_options: dict[str, Any]
-) -> Loader:
-    schedule, reserve = sampler.schedule, None
-    dataset: Any = CutReader(schedule.clips, schedule.config)
-    if check := getattr(hooks.processor, "check", None):
-        check(schedule.longest_seconds())
-    must_keep_count = sampler.world_size > 1 or schedule.config.batching.parts > 1
-    if hooks.skips and (must_keep_count or sampler.equal_steps):
-        reserve = partial(dataset.__getitems__, _reserves(schedule))
-    execute = Executor(schedule.config, schedule.train, hooks, reserve)
-    loader = Loader(dataset, batch_sampler=sampler, collate_fn=execute, **loader_options)
-    loader.skipped = {k: why for each in schedule.clips.origins for k, why in each.skipped.items()}
-    loader.report_skipped()
-    return loader
-
-
-def _reserves(schedule: Schedule) -> list[Cut]:
+def _reserve(sampler: CutSampler, reader: CutReader) -> Callable[[], Any] | None:
+    """What reads a few clips from all over the data, if no batch may be left out."""
+    schedule = sampler.schedule
+    has_parts = schedule.train and schedule.config.batching.parts > 1
+    if not (sampler.world_size > 1 or sampler.equal_steps or has_parts):
+        return None
     spread = np.linspace(0, len(schedule.kept) - 1, _RESERVES).astype(np.int64)
     cuts = schedule.cuts(0, np.unique(schedule.kept[spread]))
-    return cuts[np.unique(cuts.clip, return_index=True)[1]].to_list()
+    return partial(reader.__getitems__, cuts[np.unique(cuts.clip, return_index=True)[1]].to_list())

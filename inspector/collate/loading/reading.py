@@ -1,9 +1,12 @@
 """The dataset that a DataLoader's workers read cuts from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ..arrays import Samples
 from ..clips import Clips
 from ..config import CollateConfig
 from ..cuts import Cut
@@ -15,6 +18,7 @@ class CutReader:
 
     def __init__(self, clips: Clips, config: CollateConfig) -> None:
         self._readers = [origin.reader(config, clips.is_transformed) for origin in clips.origins]
+        self._orders = clips.channel_orders(config)
         self._count = len(clips)
         is_whole = len(clips.origins) == 1 and np.array_equal(clips.row, np.arange(len(clips)))
         self._places = None if is_whole else np.stack([clips.origin, clips.row])
@@ -37,10 +41,21 @@ class CutReader:
 
     def _examples(self, clips: list[int]) -> Sequence[Example | Skipped]:
         if self._places is None:
-            return self._readers[0].examples(clips)
+            return self._read(0, clips)
         origins, rows = self._places[:, clips]
         found = {
-            origin: iter(self._readers[origin].examples(rows[origins == origin].tolist()))
+            origin: iter(self._read(origin, rows[origins == origin].tolist()))
             for origin in set(origins.tolist())
         }
         return [next(found[origin]) for origin in origins.tolist()]
+
+    def _read(self, origin: int, rows: list[int]) -> Sequence[Example | Skipped]:
+        examples = self._readers[origin].examples(rows)
+        for example in examples if (order := self._orders[origin]) else ():
+            if isinstance(example, Example):
+                example.signal.read = partial(_in_order, example.signal.read, order)
+        return examples
+
+
+def _in_order(read: Callable[[int, int], Samples], order: Any, start: int, count: int) -> Samples:
+    return read(start, count)[:, order]

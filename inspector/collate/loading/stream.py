@@ -6,7 +6,6 @@ takes its own share of their batches, so all have the same number of steps.
 """
 
 import pickle
-import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +19,7 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from .. import waveform
 from ..arrays import Samples
+from ..batching.agreement import require_agreement, shares_group
 from ..batching.checks import notices_of
 from ..batching.draws import digest
 from ..batching.epoch import Epoch
@@ -116,7 +116,7 @@ class StreamSampler(Passes):
         expected = self._saved["items"] if self._resumes_at(epoch, consumed) else None
         done, seen, self._trail = 0, 0, []
         for entries, schedule, batches in self._pools(epoch if self._train else 0):
-            numbers = range(self.rank, len(batches), self.world_size)
+            numbers = range(self.rank, batches.turns * self.world_size, self.world_size)
             order = schedule.clips.checksum, batches.members.tolist(), batches.sizes.tolist()
             seen, skipped = digest(f"{seen} {order}") >> 33, max(consumed - done, 0)
             self._trail.append((done := done + len(numbers), seen))
@@ -199,20 +199,13 @@ class StreamSampler(Passes):
                 "The stream gave no item that can be read. A generator can be read only once: give "
                 "an IterableDataset, which starts again in each epoch."
             )
-        group = sys.modules["torch.distributed"]
-        if self.world_size == 1 or not group.is_available() or not group.is_initialized():
-            return
-        if group.get_world_size() == self.world_size:
-            seen = [0] * self.world_size
-            group.all_gather_object(
-                seen, digest(str([(e.example.id, e.measure[:4]) for e in pool]))
+        if shares_group(self.rank, self.world_size):
+            items = digest(str([(entry.example.id, entry.measure[:4]) for entry in pool]))
+            require_agreement(
+                {"items of the stream": items},
+                "Shuffle it with one seed on every rank, or if it already gives each rank its own "
+                "items, pass rank=0 and world_size=1.",
             )
-            if len(set(seen)) > 1:
-                raise CollateError(
-                    "The ranks read different items from the stream, so sharing its batches would "
-                    "lose some. Shuffle it with one seed on every rank, or if it already gives "
-                    "each rank its own items, pass rank=0 and world_size=1."
-                )
 
 
 class _Chunks(IterableDataset[Any]):
@@ -220,16 +213,24 @@ class _Chunks(IterableDataset[Any]):
 
     def __init__(self, stream: Iterable[Any], config: CollateConfig, hooks: LoaderHooks) -> None:
         self._stream, self._surveyor = stream, Surveyor(config, Notices(), hooks.skips)
+        # Skipped later, they could empty a batch, for which a stream has no stand-in.
+        self._skips_nan = hooks.skips and not (hooks.transform or config.audio.allow_nan)
 
     def __iter__(self) -> Iterator[tuple[list[Entry | Skipped], list[Notice]]]:
         items, first, surveyor = iter(self._stream), 0, self._surveyor
         while chunk := list(islice(items, ITEMS_AT_ONCE)):
             found = enumerate(surveyor.examples(chunk, range(first, first + len(chunk))), first)
-            entries = [
-                Entry(e, surveyor.measure(e, n)) if isinstance(e, Example) else e for n, e in found
-            ]
-            yield entries, surveyor.notices.pending()
+            yield [self._entry(*each) for each in found], surveyor.notices.pending()
             first += len(chunk)
+
+    def _entry(self, number: int, example: Example | Skipped) -> Entry | Skipped:
+        if isinstance(example, Skipped):
+            return example
+        if self._skips_nan and not waveform.is_finite(
+            example.signal.read(0, example.signal.frames)
+        ):
+            return Skipped(str(number), "It has NaN or infinite values.")
+        return Entry(example, self._surveyor.measure(example, number))
 
 
 def _refilled(

@@ -16,7 +16,7 @@ from ...corpus import Corpus
 from ...corpus.splits import training_and_evaluation
 from ...plan import plan_epoch
 from ..errors import ExportError
-from ..keys import choices, unsupported_keys
+from ..keys import choices, spelled_out, unsupported_keys
 from ..manifests import make_manifests
 from ..result import Export
 
@@ -59,6 +59,7 @@ class Translation:
         self._taken: set[str] = set()
         self._caveats: dict[str, str] = {}
         self.plan = plan_epoch(corpus, config)
+        config = spelled_out(self.plan.schedule, config)
         if config.length.has_windows and has_windows:
             self.take("length.max_seconds", "length.too_long=windows", "length.overlap_seconds")
             self.caveat(
@@ -164,7 +165,7 @@ class Translation:
         """What the toolkit does to lengths, as a config. Batching is left to the caller."""
         left = unsupported_keys(self.config, self._taken)
         keys = [key for key in self._values if key.startswith(("length.", "padding."))]
-        return CollateConfig().updated(
+        return CollateConfig(version=1).updated(
             {key: self._values[key] for key in keys if key not in left}
             | {"audio.sample_rate": self.config.audio.sample_rate, "items.sample_rate": self.rate}
         )

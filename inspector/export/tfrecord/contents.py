@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...collate import CollateConfig
-from ...collate.arrays import Ints
+from ...collate.arrays import Bools, Ints
 from ...collate.batching.checks import notices_of
 from ...collate.batching.schedule import Schedule
 from ...collate.batching.selection import Fate
@@ -16,6 +16,8 @@ from ...collate.ruler import Ruler
 from ...corpus import Corpus
 from ...corpus.decode.containers.entry import MAX_RECORD_BYTES
 from ...corpus.options import Progress
+from ...corpus.splits import training_and_evaluation
+from ...wording import counted
 from ..errors import ExportError
 from .part import SAMPLE_BYTES, RecordFormat
 from .support import supported_config
@@ -92,13 +94,27 @@ def plan_contents(
 def _planned(
     corpus: Corpus, config: CollateConfig, progress: Progress | None
 ) -> tuple[Cuts, Ruler, list[Notice]]:
-    """The cuts that are the same in every epoch, under the settings that shards support."""
-    schedule = Schedule(corpus, config, progress=progress)
-    followed, notices = supported_config(config)
+    """The cuts that are the same in every epoch, under the settings that shards support.
+
+    Shards of validation and test splits alone follow `length.evaluation`.
+    """
+    held_out = training_and_evaluation(corpus.splits)[1]
+    is_held_out = corpus.clips["split"].is_in(held_out).fill_null(False).to_numpy()
+    train, length = not is_held_out.all(), config.length
+    schedule = Schedule(corpus, config, train=train, progress=progress)
+    followed, notices = supported_config(schedule, config)
     notices += [notice for notice in notices_of(schedule) if notice.kind != "scan"]
-    schedule = Schedule(corpus, followed.updated({"length.evaluation": "same"}), train=False)
-    cuts, length = schedule.cuts(), config.length
-    if length.too_long == "random_crop":  # The reader crops, so a record holds the whole clip.
+    schedule = Schedule(corpus, followed, train=train)
+    if any(schedule.clips.channel_orders(config)):
+        raise ExportError(
+            "The series' channels are in another order than audio.channel_names.",
+            Fix("Read them in its order", "series_channels", ",".join(config.audio.channel_names)),
+        )
+    if train and length.evaluation != "same" and is_held_out.any():
+        _refuse_partial_evaluation(schedule, is_held_out)
+    kept = schedule.kept
+    cuts = schedule.cut(kept, np.ones(len(kept)), None, np.zeros_like(kept))
+    if train and length.too_long == "random_crop":  # The reader crops, so a record is whole.
         start, samples = schedule.trim_starts[cuts.clip], schedule.samples[cuts.clip]
         cuts = replace(cuts, start=start, length=samples)
     if dropped := len(corpus) - len(schedule.kept):
@@ -108,16 +124,20 @@ def _planned(
             "length.too_long: each window is a record, so the windows are the same in every epoch."
         )
         notices.append(Notice("unsupported", text))
-    limited = (Fate.CROPPED, Fate.TOO_SHORT, Fate.TOO_LONG, Fate.CTC)
-    if length.evaluation == "whole" and np.isin(schedule.fates, limited).any():
-        text = (
-            "length.evaluation: the shards drop and crop clips as training does, also with "
-            "train=False. Write evaluation data with a config that has no length limits."
+    return cuts, schedule.ruler, notices
+
+
+def _refuse_partial_evaluation(schedule: Schedule, is_held_out: Bools) -> None:
+    """Shards of several splits have one reader, which treats every clip as training does."""
+    is_spoilt = schedule.fates == Fate.CROPPED
+    if schedule.requested.evaluation == "auto":
+        is_spoilt &= schedule.is_transcribed
+    if count := int((is_held_out & (is_spoilt | schedule.is_dropped_by_limit)).sum()):
+        raise ExportError(
+            f"Among training's clips, {counted(count, 'validation or test clip')} would be dropped "
+            "or cropped too, though length.evaluation keeps them whole.",
+            Fix("Write each split on its own", "split"),
         )
-        notices.append(Notice("unsupported", text))
-    ruler = Ruler(followed, schedule.ruler.rate)
-    ruler.edges = schedule.ruler.edges  # fitted, where the config pads to buckets and lists none
-    return cuts, ruler, notices
 
 
 def _refuse_encoding(corpus: Corpus, encoding: str, channels: int, rate: float) -> None:

@@ -44,7 +44,7 @@ def reader_for(contents: Contents, prefix: str, shards: int) -> Reader:
         text = "TensorFlow has no FLAC op, so the reader decodes with the soundfile package."
         notices.append(Notice("flac", text, Fix("Do without it", "encoding", "int16")))
     fill: Any = config.padding.value
-    if config.padding.mode == "silence":
+    if config.padding_mode == "silence":
         fill = ruler.features.silence(ruler.rate, channels or 1).tolist()
         fill = fill[0] if len(set(fill)) == 1 else fill
     labels = config.labels
@@ -68,7 +68,7 @@ def reader_for(contents: Contents, prefix: str, shards: int) -> Reader:
         "padded_lengths": _padded_lengths(ruler),
         "multiple_of": config.padding.multiple_of,
         "side": config.padding.side,
-        "mode": config.padding.mode,
+        "mode": config.padding_mode,
         "fill": fill,
         "layout": config.output.layout,
         "channel_axis": config.output.channel_axis,

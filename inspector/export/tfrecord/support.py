@@ -1,8 +1,9 @@
 """Which settings the shards and their reader carry out. Every other one is named in a warning."""
 
 from ...collate import CollateConfig
+from ...collate.batching.schedule import Schedule
 from ...collate.notices import Notice
-from ..keys import choices, unsupported_keys, with_defaults
+from ..keys import choices, spelled_out, unsupported_keys, with_defaults
 
 _IN_THE_RECORDS = [
     *("audio.sample_rate", "audio.trim_db", "audio.trim_keep_seconds", "exclude"),
@@ -49,12 +50,14 @@ _INSTEAD = {
 }
 
 
-def supported_config(config: CollateConfig) -> tuple[CollateConfig, list[Notice]]:
+def supported_config(
+    schedule: Schedule, config: CollateConfig
+) -> tuple[CollateConfig, list[Notice]]:
     """The config that the shards and their reader follow, and a notice for each key it lacks."""
     known = {*_IN_THE_RECORDS, *_BY_THE_READER, *_NAMED_WHERE_THEY_MATTER, *_FOR_A_DATASET}
     if config.items.passthrough == ("speaker",):
         known.add("items.passthrough")
-    keys = unsupported_keys(config, known)
+    keys = unsupported_keys(spelled_out(schedule, config), known)
     texts = (
         f"{key}: the shards and their reader don't support this. "
         + _INSTEAD.get(key, "They do without it.")

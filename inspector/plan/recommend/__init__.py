@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .start import channel_changes
+from ..vocabulary import text_column
 from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Ints
 from ...collate.batching.schedule import Schedule
 from ...collate.clips import Clips, Progress, Source, clips_of
-from ...collate.clips.labels import label_lengths
+from ...collate.clips.labels import ctc_lengths, label_lengths
 from ...collate.config import check_config
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.labels import label_kind
@@ -35,7 +37,7 @@ from .reasons import batching_reasons, lopsided_reason
 from .start import choose_rate, evaluation_reason, label_reason, starting_config, with_evaluation
 from .steps import lopsided_grouping, usual_rows, with_one_size, without_small_steps
 
-__all__ = ["Recommendation", "recommend", "starting_config", "with_evaluation"]
+__all__ = ["Recommendation", "channel_changes", "recommend", "starting_config", "with_evaluation"]
 
 _FEW_SHAPES = 4  # random batches with more than this are padded to one length
 _PRICE_OF_SHAPES = 0.02  # unless that adds more padding than this
@@ -163,11 +165,18 @@ def _start(
 ) -> tuple[CollateConfig, list[str]]:
     """The config with its rate and labels settled, and the reasons for those."""
     config = base or starting_config(clips)
-    if base is None and preset == "keywords" and clips.has("label"):  # not transcripts
+    if base is None and preset == "keywords" and len(text_column(clips, "label")):  # no transcripts
         config = config.updated(label_changes(clips, "class"))
-    reasons = [] if base else [label_reason(config)]
+    labels, column = config.labels, label_kind(config.labels.kind).column
+    if column and not labels.depth and len(text_column(clips, column)):  # only the kind is given
+        config = config.updated(label_changes(clips, labels.kind))
+    if not config.audio.channel_names:
+        config = config.updated(channel_changes(clips))
+    reasons = [] if base else [label_reason(clips, config)]
     if preset is not None:
-        return apply_preset(config, preset), reasons
+        config = apply_preset(config, preset)
+        has_tokens = ctc_lengths(clips, config.labels) is not None
+        return config.updated({"ctc.drop": config.ctc.drop and has_tokens}), reasons
     if base is None or base.audio.sample_rate is None:
         rate, reason = choose_rate(clips)
         return config.updated({"audio.sample_rate": rate}), [reason, *reasons]

@@ -16,7 +16,7 @@ from ...collate.ruler import Ruler
 from ..limits import round_up
 from ..skew import label_type
 from .buckets import FittedBuckets, fit_buckets
-from .start import budget_to_evaluate
+from .start import budget_to_evaluate, held_out
 
 FEWEST_STEPS = 6  # a tiny corpus gets smaller batches, so that there are some to group
 _LARGEST_BUDGET = 960.0  # 32 clips of 30 s, for audio whose transcripts forbid cutting it
@@ -34,6 +34,9 @@ _WORTHWHILE_BUCKET = 0.025
 _MOST_BUCKETS = 64  # about twice the 30 that NeMo defaults to
 _ROUNDING = 1.0001  # a budget in seconds must still hold its row once it is counted in samples
 _MOST_LOST = 0.019  # in all, under a limit on shapes; the promise is 2%
+# The clips left over differ in each epoch, so saving a few is not worth steps of under half the
+# usual size. Where rows keep their lengths, some smaller size leaves few, and is worth a search.
+_FEWEST_ROWS = DEFAULT_BATCH_SIZE // 2
 
 
 def default_caps(clips: Clips, schedule: Schedule, samples: Ints) -> dict[str, Any]:
@@ -45,7 +48,9 @@ def default_caps(clips: Clips, schedule: Schedule, samples: Ints) -> dict[str, A
         usual = min(usual, _LARGEST_BUDGET)
     budget = max(float(f"{usual:.2g}"), round_up(float(seconds[-1]) * _ROUNDING, 2), 1 / ruler.rate)
     needed = round_up(budget_to_evaluate(clips, schedule.config) * _ROUNDING, 2)
-    if budget < needed <= _MOST_GROWTH * usual:
+    # Evaluation would refuse a clip that it can neither fit nor crop.
+    must_fit = held_out(clips.whole()) is not None and schedule.is_transcribed.any()
+    if budget < needed and (must_fit or needed <= _MOST_GROWTH * usual):
         budget = needed
     # Where a few very long clips set the budget, it would put hundreds of the others in a batch.
     rows = DEFAULT_BATCH_SIZE if budget > _MOST_GROWTH * usual else None
@@ -91,7 +96,10 @@ def with_full_batches(
         if config.padding.to == "max_length":  # the clips left out may be of any length
             positions = int(samples[len(samples) - clips :].sum()) // ruler.hop or positions
         rows = min(int(buckets.rows[0]), len(samples))
-        if clips < len(samples) and (not may_lower_cap or positions * ruler.hop <= spare):
+        is_small = rows <= (_FEWEST_ROWS if schedule.varies else _FEWEST_ROWS // 4)
+        if clips < len(samples) and (
+            not may_lower_cap or is_small or positions * ruler.hop <= spare
+        ):
             break
         config = config.updated({"batching.batch_size": max(rows - 1 - rows // 50, 1)})
     if config.padding.to == "max_length":

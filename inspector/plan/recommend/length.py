@@ -35,7 +35,9 @@ def choose_length(
     seconds, own, shown = samples / rate, config.length.max_seconds, ruler.format_length
     room = math.inf if config.padding.to == "max_length" else _room(ruler, int(samples[-1]))
     if own is not None and own <= room:
-        fate = describe_fate(seconds, own, config.length.too_long)
+        too_long: str = config.length.too_long
+        is_dropped = too_long == "auto" and _is_transcribed(clips, config)
+        fate = describe_fate(seconds, own, "drop" if is_dropped else too_long)
         return {}, f"The maximum length stays at {shown(own)}, as the config has it. {fate}"
 
     too_long = _too_long(clips, config)
@@ -44,7 +46,7 @@ def choose_length(
     long, window = _LONG_SECONDS, _WINDOW_SECONDS
     if clips.is_series or clips.in_steps:
         long, window = math.ceil(_LONG_STEPS / rate), round_up(_WINDOW_STEPS / rate, 1)
-    may_window = config.length.too_long in ("keep_start", "windows")
+    may_window = config.length.too_long in ("auto", "keep_start", "windows")
     is_mostly_long = seconds[seconds > long].sum() > seconds.sum() / 2
     is_long = limit > long and (is_mostly_long or not _is_unseen(clips, config))
     if is_long and may_window and not _is_transcribed(clips, config):
@@ -82,15 +84,14 @@ def may_have_transcripts(clips: Clips, config: CollateConfig) -> bool:
 
 def _is_transcribed(clips: Clips, config: CollateConfig) -> bool:
     kind = label_kind(config.labels.kind)
-    takes_text = kind.enabled and not kind.is_class
-    return kind.is_tokens or (takes_text and bool(has_transcript(clips, config.labels).any()))
+    return kind.is_tokens or (kind.takes_text and bool(has_transcript(clips, config).any()))
 
 
 def _too_long(clips: Clips, config: CollateConfig) -> str:
     """The config's choice, but in place of the default, "drop" where there may be transcripts."""
-    if config.length.too_long != "keep_start":
+    if config.length.too_long not in ("auto", "keep_start"):
         return config.length.too_long
-    return "drop" if may_have_transcripts(clips, config) else "keep_start"
+    return "drop" if may_have_transcripts(clips, config) else config.length.too_long
 
 
 def _is_unseen(clips: Clips, config: CollateConfig) -> bool:

@@ -1,15 +1,18 @@
 """The sample rate and labels that suit a corpus, and whether evaluation can keep every clip."""
 
+from typing import Any
+
 import numpy as np
 
 from ...collate import CollateConfig, CollateError
+from ...collate.arrays import Bools
 from ...collate.batching.partition import Caps
-from ...collate.batching.selection import in_effect
+from ...collate.batching.selection import Selection, in_effect
 from ...collate.clips import Clips, Source, clips_of
 from ...collate.config.signal import SPEECH_RATE
 from ...collate.ruler import Ruler
 from ...corpus.splits import training_and_evaluation
-from ..vocabulary import label_changes, usual_kind
+from ..vocabulary import label_changes, other_target, usual_kind
 
 _HIGHEST_SPEECH_RATE = 24_000  # speech synthesis uses up to this; higher ones are a recorder's
 
@@ -17,19 +20,20 @@ _HIGHEST_SPEECH_RATE = 24_000  # speech synthesis uses up to this; higher ones a
 def starting_config(source: Source) -> CollateConfig:
     """What people do unadvised (random batches of 32 whole clips), made to run on this corpus.
 
-    Should a maximum length be set later, transcribed clips are dropped and not cropped.
-
     >>> from inspector import open_corpus
     >>> config = starting_config(open_corpus("sample_data/speech"))
     >>> config.labels.kind, config.batching.batch_size
     ('characters', 32)
     """
     clips = clips_of(source)
-    kind = usual_kind(clips)
-    changes = label_changes(clips, kind)
-    if kind == "characters":
-        changes["length.too_long"] = "drop"
+    changes = label_changes(clips, usual_kind(clips)) | channel_changes(clips)
     return CollateConfig().updated({"audio.sample_rate": choose_rate(clips)[0], **changes})
+
+
+def channel_changes(source: Source) -> dict[str, Any]:
+    """The change that keeps the names of a series' channels in the config."""
+    named = (origin.channel_names for origin in clips_of(source).origins)
+    return {"audio.channel_names": next(filter(None, named), ())}
 
 
 def choose_rate(clips: Clips) -> tuple[int | None, str]:
@@ -49,32 +53,45 @@ def choose_rate(clips: Clips) -> tuple[int | None, str]:
     return rate, f"Every clip is stored at {rate:,} Hz, and stays so."
 
 
-def label_reason(config: CollateConfig) -> str:
-    count = len(config.labels.vocabulary)
-    return {
+def label_reason(clips: Clips, config: CollateConfig) -> str:
+    count, kind = len(config.labels.vocabulary), config.labels.kind
+    reason = {
         "class": f"The {count:,} classes of all splits are numbered in the config.",
         "characters": f"Transcripts become ids of {count:,} characters, with the CTC blank as 0.",
+        "score": "The labels are scores, so each becomes a number to regress on.",
         "multi_hot": (
             f"The label cells seem to list several classes each, so they become multi-hot rows of "
             f'{count:,} classes. If each cell names one class, set labels.kind to "class".'
         ),
-    }.get(config.labels.kind, "")
+    }.get(kind, "")
+    how = "in the config that Recommend starts from, or under Labels in the app"
+    if other := other_target(clips, config):
+        what = {"characters": "transcripts", "score": "labels as scores"}.get(other, "classes")
+        reason += f' To train on the {what} instead, set labels.kind to "{other}" {how}.'
+    return reason
 
 
 def with_evaluation(source: Source, config: CollateConfig) -> CollateConfig:
-    """The config with `length.evaluation` "whole" wherever that can run, and otherwise "same".
+    """The config with `length.evaluation` "whole" wherever that can run, and otherwise "auto".
 
     It can't under a fixed shape, or if a clip that may be evaluated would exceed the budget.
     """
-    whole = config.updated({"length.evaluation": "whole"})
+    whole, auto = (config.updated({"length.evaluation": each}) for each in ("whole", "auto"))
     if config.padding.to == "max_length" and not config.length.has_windows:
-        return config.updated({"length.evaluation": "same"})
+        return auto
     budget = config.batching.batch_seconds
     try:
         fits = budget is None or budget_to_evaluate(clips_of(source), whole) <= budget
     except CollateError:  # the config can't run at all, which its plan will say
         return config
-    return whole if fits else config.updated({"length.evaluation": "same"})
+    return whole if fits else auto
+
+
+def held_out(clips: Clips) -> Bools | None:
+    """A mask of the clips of validation and test splits; None if there are none."""
+    splits, places = clips.column("split").distinct
+    names = training_and_evaluation(splits := list(splits))[1]
+    return np.isin(places, [splits.index(name) for name in names]) if names else None
 
 
 def budget_to_evaluate(clips: Clips, config: CollateConfig) -> float:
@@ -83,11 +100,8 @@ def budget_to_evaluate(clips: Clips, config: CollateConfig) -> float:
     Those are the clips of the validation and test splits, or all of them where there are none.
     """
     everything = clips.whole()
-    splits, places = everything.column("split").distinct
-    held_out = training_and_evaluation(list(splits))[1]
-    counts = np.ones(len(everything), bool)
-    if held_out:
-        counts = np.isin(places, [list(splits).index(name) for name in held_out])
+    if (counts := held_out(everything)) is None:
+        counts = np.ones(len(everything), bool)
     if config.exclude:
         counts &= ~everything.exclusions(config)[0]
     whole = in_effect(config.updated({"length.evaluation": "whole"}), train=False)
@@ -103,11 +117,16 @@ def evaluation_reason(clips: Clips, config: CollateConfig) -> str:
         return ""
     if length.evaluation == "whole":
         return "Evaluation keeps every clip whole: the limits apply to training alone."
-    if config.padding.to == "max_length":
-        return "The shape is fixed, so evaluation has the same limits, and warns of what they cost."
-    needed = np.ceil(budget_to_evaluate(clips, config))
+    if not length.max_seconds:
+        return "Evaluation keeps every clip: the limits apply to training alone."
+    why, remedy = "the shape is fixed", "exclude it"
+    if config.padding.to != "max_length":
+        needed = np.ceil(budget_to_evaluate(clips, config))
+        why = f"the longest that it may meet needs a batching.batch_seconds of {needed:,.0f}"
+        remedy = "raise the budget for evaluation, or exclude it"
+    if length.too_long != "drop" and not Selection(clips, config).is_transcribed.any():
+        return f"Evaluation keeps every clip, but crops the long ones, since {why}."
     return (
-        "Evaluation has the same limits, and warns of what they cost, since the longest clip that "
-        f"it may meet needs a batching.batch_seconds of {needed:,.0f}. To score every clip, raise "
-        'that or exclude the clip, and set length.evaluation to "whole".'
+        f"Evaluation drops and crops no clip, and refuses by name one that can't fit, since {why}. "
+        f"Should it meet one, {remedy}."
     )

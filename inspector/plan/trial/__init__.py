@@ -26,6 +26,7 @@ SEEDS = 3
 _MOST_LENGTHS = 32
 _CUTS = {
     "random_crop": "cropped at random",
+    "auto": "cut to their start",
     "keep_start": "cut to their start",
     "keep_center": "cut to their middle",
     "keep_end": "cut to their end",

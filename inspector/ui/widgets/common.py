@@ -9,7 +9,7 @@ import streamlit as st
 
 from ...collate import CollateError
 from ...corpus.problems import worded
-from ...plan import GLOSSARY, Figures, label_changes
+from ...plan import GLOSSARY, Figures, channel_changes, label_changes
 from ...plan.epoch import SAMPLE_SIZE
 from ...present.csv_export import to_csv
 from ...present.units import size
@@ -97,6 +97,9 @@ def show_refusal(scene: Scene, error: BaseException) -> None:
         changes = partial(label_changes, scene.corpus.whole(), kind)
         mend = action(session, lambda: session.change(changes()))
         st.button("Use this corpus's vocabulary", on_click=mend)
+    elif key == "audio.channel_names":
+        mend = action(session, session.change, channel_changes(scene.corpus))
+        st.button("Use this corpus's channels", on_click=mend)
 
 
 def cautions(scene: Scene) -> None:

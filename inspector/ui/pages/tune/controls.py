@@ -149,7 +149,7 @@ def _padding(scene: Scene) -> None:
         field(scene, "padding.multiple_of", "Multiple of")
     with right:
         field(scene, "padding.side", "Side")
-        if scene.config.padding.mode == "constant":
+        if scene.config.padding_mode == "constant":
             field(scene, "padding.value", "Value")
         if scene.config.padding.to == "packed":
             field(scene, "padding.gap", "Gap")

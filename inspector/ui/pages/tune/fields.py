@@ -28,6 +28,7 @@ _WORDS = {
     "windows": "Cut into windows",
     "kaldi_fbank": "Kaldi filter bank",
     "multi_hot": "Several classes",
+    "score": "Score to regress on",
     "same": "Limit as in training",
     "whole": "Keep every clip whole",
 }
