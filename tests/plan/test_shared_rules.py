@@ -22,7 +22,7 @@ def test_tokens_count_the_same_from_either_column(tmp_path, column):
 def test_evaluation_is_not_whole_if_any_held_out_clip_would_not_fit(tmp_path, name):
     corpus = lengths_only(tmp_path, [2, 3, 100], split=["train", "dev", name])
     config = CollateConfig().updated({"batching.batch_seconds": 30, "length.max_seconds": 5})
-    assert with_evaluation(corpus, config).length.evaluation == "same"
+    assert with_evaluation(corpus, config).length.evaluation == "auto"
 
 
 def test_a_packed_rows_multiple_is_not_held_against_random_batches(tmp_path):

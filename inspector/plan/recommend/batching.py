@@ -34,8 +34,7 @@ _WORTHWHILE_BUCKET = 0.025
 _MOST_BUCKETS = 64  # about twice the 30 that NeMo defaults to
 _ROUNDING = 1.0001  # a budget in seconds must still hold its row once it is counted in samples
 _MOST_LOST = 0.019  # in all, under a limit on shapes; the promise is 2%
-# The clips left over differ in each epoch, so saving a few is not worth steps of under half the
-# usual size. Where rows keep their lengths, some smaller size leaves few, and is worth a search.
+# With speeds or windows the loss is known only by a bound, which would halve and halve the steps.
 _FEWEST_ROWS = DEFAULT_BATCH_SIZE // 2
 
 
@@ -96,7 +95,7 @@ def with_full_batches(
         if config.padding.to == "max_length":  # the clips left out may be of any length
             positions = int(samples[len(samples) - clips :].sum()) // ruler.hop or positions
         rows = min(int(buckets.rows[0]), len(samples))
-        is_small = rows <= (_FEWEST_ROWS if schedule.varies else _FEWEST_ROWS // 4)
+        is_small = schedule.varies and rows <= _FEWEST_ROWS
         if clips < len(samples) and (
             not may_lower_cap or is_small or positions * ruler.hop <= spare
         ):

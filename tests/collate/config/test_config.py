@@ -33,8 +33,8 @@ def test_a_config_loads_as_windows_saves_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("{}", 'Add "version": 1'),
-        ('{"version": 2}', "Upgrade padwise"),
+        ("{}", 'Add "version": 2'),
+        ('{"version": 3}', "Upgrade padwise"),
         ('{"version": true}', "has version True"),
         ("[1]", "one JSON object"),
         ('{"version": 1,}', "line 1, column"),

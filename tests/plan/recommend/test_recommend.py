@@ -112,7 +112,7 @@ def test_transcribed_clips_are_dropped_and_labelled_ones_cropped(tmp_path):
     seconds = [*long_tailed(3000), 40]
     for column, too_long, kind in [
         ("text", "drop", "characters"),
-        ("label", "keep_start", "class"),
+        ("label", "auto", "class"),
     ]:
         found = recommend(lengths_only(tmp_path, seconds, **{column: ["a"] * 3001}))
         assert (found.config.length.too_long, found.config.labels.kind) == (too_long, kind)
@@ -138,8 +138,11 @@ def test_an_excluded_outlier_sets_no_limit(tmp_path):
 
 
 def test_a_later_limit_drops_transcribed_clips_and_crops_others(sample_data):
-    assert starting_config(open_corpus(sample_data / "speech")).length.too_long == "drop"
-    assert starting_config(open_corpus(sample_data / "series")).length.too_long == "keep_start"
+    for name, drops in (("speech", True), ("series", False)):
+        corpus = open_corpus(sample_data / name)
+        limit = {"length.max_seconds": float(np.median(corpus.seconds))}
+        figures = plan_epoch(corpus, starting_config(corpus).updated(limit)).figures
+        assert (figures.dropped > 0, figures.cropped > 0) == (drops, not drops)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +171,7 @@ def test_what_the_user_or_a_preset_requires_is_kept(changes):
 def test_a_preset_can_be_named():
     found = recommend(long_tailed(100), preset="whisper", batch_seconds=240)
     assert found.figures.peak_shape == (8, 480_000)
-    assert (found.config.length.evaluation, found.offers) == ("same", ())
+    assert (found.config.length.evaluation, found.offers) == ("auto", ())
 
 
 def test_keyword_spotting_takes_the_classes_and_not_the_transcripts(tmp_path):
@@ -188,7 +191,7 @@ def test_long_recordings_get_windows_unless_they_are_transcribed(tmp_path):
     assert found.figures.lost == 0 and found.figures.peak_seconds <= 330
     assert recommend(seconds, found.config).config == found.config
     transcribed = recommend(lengths_only(tmp_path, seconds, text=["a"] * 5))
-    assert transcribed.config.length.too_long == "drop" and transcribed.figures.lost == 0
+    assert not transcribed.figures.windowed and transcribed.figures.lost == 0
 
 
 def with_test_split(folder, longest):
@@ -207,7 +210,7 @@ def test_evaluation_keeps_every_clip_of_the_other_splits(tmp_path, longest):
 def test_evaluation_stays_limited_where_a_clip_cannot_fit_and_the_remedy_works(tmp_path):
     corpus = with_test_split(tmp_path, 900)
     found = recommend(corpus.select("train"))
-    assert found.config.length.evaluation == "same"
+    assert found.config.length.evaluation == "auto"
     assert "batch_seconds of 900" in found.reasons[-1]
     for remedy in ({"batching.batch_seconds": 900}, {"exclude": [corpus.clips["id"][3001]]}):
         settings = with_evaluation(corpus.select("train"), found.config.updated(remedy))
