@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .start import channel_changes
-from ..vocabulary import text_column
 from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Ints
 from ...collate.batching.schedule import Schedule
@@ -23,7 +21,7 @@ from ..figures import Figures
 from ..offers import Offer, in_whole_rows, offers, uses_parts_or_packing
 from ..presets import apply_preset
 from ..skew import label_type
-from ..vocabulary import label_changes
+from ..vocabulary import label_changes, text_column
 from .batching import (
     check_shapes,
     default_caps,
@@ -34,7 +32,14 @@ from .batching import (
 from .crop import choose_random_crop
 from .length import choose_length
 from .reasons import batching_reasons, lopsided_reason
-from .start import choose_rate, evaluation_reason, label_reason, starting_config, with_evaluation
+from .start import (
+    channel_changes,
+    choose_rate,
+    evaluation_reason,
+    label_reason,
+    starting_config,
+    with_evaluation,
+)
 from .steps import lopsided_grouping, usual_rows, with_one_size, without_small_steps
 
 __all__ = ["Recommendation", "channel_changes", "recommend", "starting_config", "with_evaluation"]

@@ -35,7 +35,11 @@ def choose_random_crop(
         saves_time: Whether batches stay random, so that the crop is to save what grouping would.
     """
     clips, length = whole.clips, plain.length
-    is_open = length.max_seconds is None and length.too_long in ("keep_start", "random_crop")
+    is_open = length.max_seconds is None and length.too_long in (
+        "auto",
+        "keep_start",
+        "random_crop",
+    )
     if not is_open or limited.length.has_windows or may_have_transcripts(clips, plain):
         return None
     samples, ruler = np.sort(whole.rows.samples), Ruler(plain, whole.ruler.rate)
