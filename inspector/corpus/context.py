@@ -260,3 +260,8 @@ def ends_with(name: pl.Expr, suffixes: Sequence[str] | frozenset[str]) -> pl.Exp
     """Whether a name ends in one of the suffixes, in any case."""
     choices = "|".join(pl.escape_regex(suffix) for suffix in sorted(suffixes))
     return name.str.contains(f"(?i)(?:{choices})$")
+
+
+def without_audio_endings(path: pl.Expr) -> pl.Expr:
+    """`SX1` for `SX1.WAV`, and for `SX1.WAV.wav`, which was converted from it."""
+    return path.str.replace(rf"(?i)(?:{'|'.join(map(pl.escape_regex, AUDIO_EXTENSIONS))})+$", "")

@@ -8,7 +8,7 @@ from .base import Layout
 from .corpora import common_voice, librispeech, ljspeech, speech_commands, stm
 from .series import archives
 from .series import files as series
-from .shards import arrow, parquet, tfrecord, webdataset
+from .shards import arrow, parquet, shar, tfrecord, webdataset
 from .shards import nemo as nemo_tarred
 from .toolkits import audiofolder, fairseq, kaldi, lhotse, nemo
 
@@ -19,6 +19,7 @@ _ORDER = (
     parquet.LAYOUT,
     arrow.LAYOUT,
     nemo_tarred.LAYOUT,
+    shar.LAYOUT,
     webdataset.LAYOUT,
     archives.UEA,
     archives.UCR,

@@ -51,7 +51,7 @@ def read_listed(scan: Scan, files: list[str], homes: Sequence[str] = ()) -> Rows
     rows = _without_strangers(scan, rows)
     wordless = not {"text", "offset"} & {*rows.columns, *scan.options.column_map}
     if wordless and transcripts.find(scan):
-        rows = rows.with_columns(transcripts.texts_beside(scan, rows["path"]))
+        rows = transcripts.with_transcripts(scan, rows)
     if scan.options.columns:
         unsaid = []
     elif table.roles.keys() <= {"path", "split", "duration", "frames", "sample_rate"}:

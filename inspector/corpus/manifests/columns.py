@@ -173,10 +173,19 @@ def guess_roles(
     rest = [name for name in rest if name not in decimal]
     piped = separator == "|"
     words = {n: values[n] for n in rest if n not in numeric or (piped and len(rest) == 1)}
+    if piped:  # A speaker or a language repeats, where transcripts differ.
+        kinds = {name: len(set(cells)) for name, cells in words.items()}
+        most = max(kinds.values(), default=0)
+        words = {
+            n: cells for n, cells in words.items() if 2 * kinds[n] > most and not _are_names(cells)
+        }
     if (text := _text_column(words, separator)) is not None:
         roles["text"] = text
     short = [
-        n for n in rest if " " not in "".join(values[n]) and values[n] != words.get(text or "")
+        n
+        for n in rest
+        if (" " not in "".join(values[n]) or (piped and n not in words))
+        and values[n] != words.get(text or "")
     ]
     short = [n for n in short if separator != " " or n != columns[0]]  # That is an id.
     short = [n for n in short if "".join(values[n]).isascii() or _repeats(values[n])]
@@ -187,8 +196,10 @@ def guess_roles(
 
 def _text_column(values: Mapping[str, Sequence[str]], separator: str) -> str | None:
     """Of the columns that aren't numbers, the one with the transcripts."""
-    size = {name: sum(map(len, cells)) for name, cells in values.items()}
+    size = {name: len("".join(cells).encode()) for name, cells in values.items()}
     wordy = [name for name, cells in values.items() if " " in "".join(cells)]
+    if separator == "|":
+        wordy += [n for n in values if n not in wordy and _UNSPACED.search("".join(values[n]))]
     # FLEURS also spells each text out, with a bar after every word.
     wordy = [name for name in wordy if not values[name][0].endswith(" |")] or wordy
     if len(wordy) == 2 == len(values) and separator == "|":
@@ -200,7 +211,8 @@ def _text_column(values: Mapping[str, Sequence[str]], separator: str) -> str | N
             for name, cells in values.items()
             if separator in "|:"
             or (separator == " " and 2 * len(set(cells)) > len(cells))
-            or 2 * len(_UNSPACED.findall("".join(cells))) > max(size[name], 10 * len(cells))
+            or 2 * len(_UNSPACED.findall("".join(cells)))
+            > max(sum(map(len, cells)), 10 * len(cells))
         ]
     return next((n for n in wordy if size[n] >= _AS_LONG * max(size[m] for m in wordy)), None)
 
@@ -230,6 +242,13 @@ def _by_column(columns: Sequence[str], sample: Sequence[Sequence[str]]) -> dict[
         name: [row[place] for row in sample if place < len(row) and row[place]]
         for place, name in enumerate(columns)
     }
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    """Whether the cells are single words of which most come again."""
+    return 2 * len(set(cells)) <= len(cells) and all(
+        re.fullmatch(r"[\w-]+", c, re.ASCII) for c in cells
+    )
 
 
 def _repeats(values: Sequence[str]) -> bool:

@@ -133,7 +133,7 @@ def _with_text_files(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     asked = rows.select("origin", written=pl.when(text.is_null()).then(_TEXT_FILE))
     if not asked["written"].count():
         return rows
-    text = text.fill_null(read_transcripts(scan, locate(scan, asked)["path"]))
+    text = text.fill_null(read_transcripts(scan, locate(scan, asked)["path"])["text"])
     if len(lost := asked["written"].filter(text.is_null()).drop_nulls()):
         said = f"The text of {counted(len(lost), 'row')} is in a file that is missing or empty"
         scan.note(f"{said}, such as {lost[0]}. Restore the files.", "unused")
@@ -244,7 +244,11 @@ def _tidy(block: pl.DataFrame) -> pl.DataFrame:
 
 
 def _note_guesses(scan: Scan, file: str, form: TableFormat, roles: Mapping[str, str]) -> None:
-    if not form.has_header and form.separator != "|" and len(form.columns) > 1:
+    if (
+        not form.has_header
+        and not (form.separator == "|" and "text" in roles)
+        and len(form.columns) > 1
+    ):
         read_as = ", ".join(f"{name} as {role}" for role, name in roles.items())
         fix = Fix("Confirm or change that", "columns", "ROLE=NAME")
         kind: Literal["note", "guess"] = "note" if scan.options.columns else "guess"

@@ -10,7 +10,7 @@ from ...collate.notices import Fix
 from ...wording import join_names
 from ..context import Scan
 from ..editing import DESCRIBED, is_reserved
-from ..manifests.columns import EXTRA, is_audio_name, words_of
+from ..manifests.columns import EXTRA, find_column, is_audio_name, words_of
 from ..naming import sample_of
 
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})$"
@@ -56,10 +56,11 @@ def note_unused(scan: Scan, clips: pl.DataFrame, extras: list[pl.Series], of_fil
         elif of_files and 2 * sum(map(is_audio_name, values)) > len(values):
             why, role = "it names other audio files", "target"
         elif any(map(_FLAGS.fullmatch, words)) and 1 < column.n_unique() <= 3:
-            why = "it may mark rows to leave out, and all are kept"
+            why = "it may mark rows to leave out, which corpus.filter can do"
         if why is not None:
             fix = Fix("Use it", "columns", f"{role}={name}") if role else None
             scan.note(f"The column {name} was not applied: {why}.", "unused", fix)
+    extras = [column for column in extras if not find_column(scan.id_column or "", [column.name])]
     if nameless and extras:
         names = join_names((column.name.removeprefix("manifest_") for column in extras), 12)
         text = f"The clips have no label or text, and these columns have no role: {names}."

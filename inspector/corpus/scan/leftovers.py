@@ -14,6 +14,7 @@ from ...wording import join_with_and
 from ..context import Scan, ends_with
 from ..decode.audio import AUDIO_EXTENSIONS
 from ..manifests import workbooks
+from ..manifests.annotations import SUFFIXES as READ_ANNOTATIONS
 from ..manifests.columns import is_audio_name
 from ..manifests.locating.fileset import map_in_slices
 from ..manifests.sniff import TableFormat
@@ -60,8 +61,9 @@ _WHY = {
     "Only a table with a header and one row for each clip is joined. To use it alone, open it.",
     "data": "{} was not read. If it holds clips, open that file; if it lists them, save it as CSV.",
     "archive": "{} was not unpacked. If it holds clips, unpack it.",
-    "annotation": "Annotations such as {} are not read. To use them, write a table of path, text "
+    "annotation": "Annotations such as {} were not read. To use them, write a table of path, text "
     "or label and, for segments, start and end.",
+    "marks": "Annotations such as {} were not read, since most of the audio has none.",
 }
 
 
@@ -145,7 +147,14 @@ def _report_unused(
     named: defaultdict[tuple[str, bool], list[str]] = defaultdict(list)
     notes = table.filter(own & table.select(ends_with(pl.col("file"), _PER_CLIP))[:, 0])
     if notes.height and not rows["text"].count():
-        named["annotation", not described].append(notes["file"][0])
+        readable = (
+            notes["file"][0].lower().endswith(READ_ANNOTATIONS)
+            and "written" in rows.columns
+            and not rows["written"].count()
+        )
+        named["marks" if readable else "annotation", readable or not described].append(
+            notes["file"][0]
+        )
     rest, known = table.filter(~own), pl.concat([stems, *rows.select("^part$")])
     obvious = ends_with(pl.col("file"), (*_TABLES, *_OTHER_DATA, *ARCHIVES))
     obvious |= pl.col("file").is_in(texts)
@@ -190,7 +199,8 @@ def _report_unused(
         if len(found) > 1 and why != "annotation":
             text += f" The same goes for {join_with_and(found[1:])}."
         kind: Literal["note", "unused"] = "unused" if matters else "note"
-        scan.note(text, kind, _NAME_THE_IDS if matters and why == "other" else None)
+        fixes = {"other": _NAME_THE_IDS, "marks": Fix("Read them", "layout", "transcripts")}
+        scan.note(text, kind, fixes.get(why) if matters else None)
 
 
 def _names_clips(scan: Scan, file: str, names: pl.Series) -> bool:

@@ -13,6 +13,7 @@ from ..decode.audio import Unreadable, probe
 from ..manifests.numbers import ROUNDING
 from ..reader import GAP_SECONDS
 from ..table import exact_seconds
+from .twins import without_conversions
 
 MAX_SECONDS = 1e7
 """The longest duration that a manifest may claim: about 115 days."""
@@ -101,6 +102,8 @@ def true_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     rows = _drop_unfound(scan, rows)
     rows = rows.hstack(_headers(scan, rows["path"]))
     rows = _drop(scan, rows, pl.col("_frames").is_null(), pl.col("kind"), pl.col("message"))
+    if not rows["written"].count():  # No manifest has chosen among the files.
+        rows = without_conversions(scan, rows)
     rows = rows.with_columns(at_start=pl.lit(None, pl.Int64), _whole="_frames")
     if "range_rate" in rows.columns:
         rows = _at_true_rate(rows)

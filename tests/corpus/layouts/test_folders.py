@@ -1,5 +1,6 @@
 import os
 
+import polars as pl
 import pytest
 from support.corpora import build, column, kinds, noted, wav
 from support.encoded import by_soundfile, voice
@@ -200,3 +201,57 @@ def test_any_format_without_an_extension(tmp_path, container):
     )
     assert column(corpus, "seconds") == {"one": 1}
     assert kinds(corpus) == []
+
+
+def test_converted_twins_count_once_and_namesakes_stay(tmp_path):
+    files = {"A.WAV": 1, "A.WAV.wav": 1, "A.TXT": "hi", "B.mp3": 1, "B.wav": 1, "B.txt": "ho"}
+    corpus = open_corpus(build(tmp_path / "a", files))
+    assert column(corpus, "text") == {"A.WAV": "hi", "B.wav": "ho"}
+    assert corpus.problems.is_empty() and corpus.skipped == {"the same audio in another format": 2}
+    files = {
+        "x/mp3/1.mp3": 1,
+        "x/wav/1.wav": 1,
+        "cat/2.mp3": 1,
+        "dog/2.wav": 1,
+        "3.wav": 1,
+        "3.mp3": 2,
+    }
+    assert {*files} - {*open_corpus(build(tmp_path / "b", files)).clips["id"]} == {"x/mp3/1.mp3"}
+
+
+@pytest.mark.parametrize("name", ["c.wav", "c"])
+def test_a_file_in_two_folders_is_ambiguous(tmp_path, name):
+    files = {f"audio/{file}.wav": 1 for file in ("one/a", "one/b", "one/c", "two/c")}
+    table = f"file,class\na.wav,x\nb.wav,x\n{name},y\n".replace(".wav", name[1:])
+    problems = open_corpus(build(tmp_path, files | {"m.csv": table})).problems
+    assert (
+        "audio/one/c.wav or audio/two/c.wav" in problems.filter(kind="ambiguous")["message"].item()
+    )
+    assert "missing" not in problems["kind"]
+
+
+@pytest.mark.parametrize(
+    ("form", "texts", "speaker"),
+    [
+        (
+            "{file}|a_long_folder_name|ZH|{text}",
+            ["你好。", "再见。", "谢谢。"],
+            "a_long_folder_name",
+        ),
+        ("{file}|Mary Ann Evans|{text}", ["Yes.", "No, no.", "Well."], "Mary Ann Evans"),
+        ("{file}|{text}|派蒙派蒙", ["你好。", "再见。", "谢谢。"], "派蒙派蒙"),
+        ("{file}|narrator|JA|{text}", ["こんにちは。"], "narrator"),
+        ("{file}|ann", [None] * 3, "ann"),
+    ],
+)
+def test_a_pipe_lists_speaker_is_not_its_text(tmp_path, form, texts, speaker):
+    files = {f"{n}.wav": 1 for n in range(len(texts))}
+    lines = "".join(form.format(file=f, text=t) + "\n" for f, t in zip(files, texts, strict=True))
+    corpus = open_corpus(build(tmp_path, files | {"voice.list": lines}))
+    assert corpus.clips["text", "speaker"].rows() == [(text, speaker) for text in texts]
+
+
+def test_splits_in_the_paths_of_a_parquet_manifest(tmp_path):
+    files = {"data/train/a.wav": 1, "data/test/b.wav": 1}
+    pl.DataFrame({"file_name": [*files]}).write_parquet(build(tmp_path, files) / "metadata.parquet")
+    assert open_corpus(tmp_path).clips["split"].to_list() == ["train", "test"]

@@ -121,8 +121,8 @@ CORPORA = {
             "cv-other-train/0.mp3": (None, "hi", None, "other-train"),
         },
     ),
-    "Audacity labels": (
-        {"a.txt": "0.1\t0.4\tdog\n0.5\t0.9\tcat\n", "b.txt": "10 20 thirty"},
+    "Aligned words": (
+        {"a.txt": "0.1\t0.5\tdog\n0.5\t0.9\tcat\n", "b.txt": "10 20 thirty"},
         {"a.wav": (None, "dog cat", None, None), "b.wav": (None, "10 20 thirty", None, None)},
     ),
 }
@@ -194,9 +194,9 @@ def test_labels_in_either_unicode_form_are_one(tmp_path):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"AudioWAV/a.wav": 1, "AudioMP3/a.mp3": 1}, "counted twice"),
-        ({"a.wav": 1, "a.TextGrid": "File type"}, "a.TextGrid are not read"),
-        ({"wav/a.wav": 1, "etc/txt.done.data": '( a "Hi" )'}, "txt.done.data are not read"),
+        ({"AudioWAV/a.wav": 1, "AudioMP3/a.mp3": 1}, "counts once"),
+        ({"a.wav": 1, "a.eaf": "<?xml"}, "a.eaf were not read"),
+        ({"wav/a.wav": 1, "etc/txt.done.data": '( a "Hi" )'}, "txt.done.data were not read"),
         ({"a.wav": 1, "m.jsonl": [{"path": "a.wav", "segments": [{"end": 1}]}]}, "`segments`"),
         ({"lengths.txt": "1.5\n2.5\n"}, "add the header `duration`"),
     ],

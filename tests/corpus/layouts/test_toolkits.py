@@ -113,3 +113,20 @@ def test_a_rare_custom_field_of_lhotse_is_kept(tmp_path):
     cuts[1]["custom"]["accent"] = "Scots"
     clips = open_corpus(build(tmp_path, {"cuts.jsonl": cuts, "a.wav": 1})).clips
     assert clips["accent"].drop_nulls().to_list() == ["Scots"]
+
+
+@pytest.mark.parametrize("shard_size", [2, None])
+def test_lhotse_shar_as_lhotse_writes_it(tmp_path, shard_size):
+    lhotse = require("lhotse")
+    whole = lhotse.Recording.from_file(wav(tmp_path / "r.wav", 4)).to_cut()
+    cuts = [whole.truncate(offset=n, duration=1).with_id(f"take.{n}") for n in range(3)]
+    for n, cut in enumerate(cuts):
+        said = {"text": f"t{n}", "speaker": "ann", "language": "fr"}
+        cut.supervisions = [lhotse.SupervisionSegment(f"s{n}", "r", 0, 1, **said)]
+    (folder := tmp_path / "shar/dev").mkdir(parents=True)
+    lhotse.CutSet.from_cuts(cuts).to_shar(folder, {"recording": "wav"}, shard_size=shard_size)
+    corpus = open_corpus(tmp_path / "shar")
+    rows = [(f"t{n}", "ann", "fr", "dev") for n in range(3)]
+    assert corpus.clips["text", "speaker", "language", "split"].rows() == rows
+    assert (corpus.problems.height, corpus.notes) == (0, ())
+    np.testing.assert_allclose(corpus[2]["audio"], cuts[2].load_audio()[0], atol=1e-4)

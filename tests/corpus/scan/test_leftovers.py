@@ -136,7 +136,7 @@ def test_audio_still_in_an_archive_is_named(tmp_path, path):
         (("p_1_mic1.wav", "p_1_mic2.wav"), "microphone"),
         (("a.wav", "a (1).wav"), "as a copy"),
         (("a.wav", "a - Copy.wav"), "as a copy"),
-        (("a.wav", "a.flac"), "format"),
+        (("x/a.wav", "y/a.flac"), "format"),
     ],
 )
 def test_twins_are_named(tmp_path, twins, how):

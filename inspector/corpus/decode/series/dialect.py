@@ -57,6 +57,17 @@ def sniff(block: bytes) -> Dialect:
         found = _plain(block[:offset], row[0].count(row[1]) + 1, row[1].strip())
     else:
         found = _search(block)
+    if found[:2] == (2, b",") and not found.names:
+        rows = block[found.offset : found.offset + 4096].split()[:-1]
+        # No whole number is written as 05 or -0, and a header of one name has one column.
+        titled = len(block[: found.offset].split()) == 1
+        telling = titled or re.search(rb",0\d|-0,", b" ".join(rows))
+        if (
+            rows
+            and telling
+            and all(_COMMA_NUMBER.fullmatch(row) or row.lstrip(b"-").isdigit() for row in rows)
+        ):
+            found = found._replace(columns=1, delimiter=b"", decimal_comma=True)
     if found.columns > MAX_COLUMNS:
         raise Unreadable(
             "wrong_width",

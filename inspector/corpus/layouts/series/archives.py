@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,6 @@ from functools import partial
 import polars as pl
 
 from ....collate.notices import Fix
-from ....wording import join_names
 from ...context import Scan
 from ...decode.series import cases
 from ...decode.series.channels import Choice, choose
@@ -70,11 +70,14 @@ def read(scan: Scan, files: list[str], name: str) -> Rows:
         )
     sets = sorted({match[1] for file in files if (match := _PROBLEM.fullmatch(file))})
     if len(sets) > 1:
-        scan.note(
-            f"These are {len(sets):,} data sets ({join_names(sets)}), whose labels may mean "
-            "different things. To train on one, open its own folder or file.",
-            "guess",
-        )
+        scan.note(f"These are {len(sets):,} data sets, so each label starts with its set's name.")
+        names = {
+            scan.absolute(file): posixpath.basename(found[1])
+            for file in files
+            if (found := _PROBLEM.fullmatch(file))
+        }
+        label = pl.col("path").replace_strict(names) + "/" + pl.col("label")
+        rows = replace(rows, table=rows.table.with_columns(label=label))
     if not (wanted := scan.options.series_channels) or not rows.table.height:
         return rows
     width = rows.table.select(pl.col("channels").min()).item()

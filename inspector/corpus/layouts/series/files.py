@@ -17,6 +17,7 @@ from ...context import Scan
 from ...decode import series
 from ...decode.series import text as text_series
 from ...decode.series.channels import ROLES, Choice, rises
+from ...manifests.columns import find_column
 from ...manifests.tables import tables_naming
 from ...naming import read_names
 from ...problems import CHOOSE_CHANNELS, CorpusError, Unreadable
@@ -220,8 +221,10 @@ def _with_other_columns(
             )
             scan.note(text, "unused")
     left = [name for name in kinds if name not in roles.values()]
-    if left and not scan.options.series_channels:
-        text = f"These columns are not read as channels: {join_names(left)}."
+    if (key := find_column(scan.id_column or "", left)) is not None:
+        roles["id"] = key
+    if (unread := [name for name in left if name != key]) and not scan.options.series_channels:
+        text = f"These columns are not read as channels: {join_names(unread)}."
         harmless = all(kinds[name] in ("time", "index", "id") for name in left)
         scan.note(text, "note" if harmless else "unused", CHOOSE_CHANNELS)
     others = other_columns(clips["others"], left[:MAX_FIELDS])

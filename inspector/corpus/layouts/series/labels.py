@@ -43,7 +43,7 @@ def label_lists(files: list[str]) -> list[str]:
             is_label_name(title)
             and not is_axis
             and re.fullmatch(f"(?:{SPLIT})?", "".join(pairing_key(title)))
-        ):
+        ) or name.startswith("rul_"):
             found.append(file)
     return found if len(found) < len(files) else []
 

@@ -22,8 +22,8 @@ from ...splits import split_in_name
 
 _COUNTER = r"(?:measurement|cycle|time ?step|reading|observation)s?(?: (?:no|nr|num|number))?"
 _CLOCK = "time|date"
-_LEAST_STEPS = 5
-"""With no word from the header or the user, shorter runs of one value don't suggest series."""
+_LEAST_STEPS, _MOST_STEPS = 5, 100_000
+"""With no word from the header or the user, only runs of such lengths suggest series."""
 
 
 def parted(scan: Scan, file: str, choice: Choice, has_ids: bool) -> pl.DataFrame | None:
@@ -39,7 +39,13 @@ def parted(scan: Scan, file: str, choice: Choice, has_ids: bool) -> pl.DataFrame
     if "part" not in table.columns:
         scan.other_columns.append(column)
         text = f"{file} looks like {count:,} series, one for each {column}, but was read as one."
-        scan.note(text, "guess", Fix("Part it", "columns", f"id={column}"), topic=column, file=file)
+        scan.note(
+            text,
+            "guess",
+            Fix("Part it", "columns", f"id={column}"),
+            topic=has_ids and column,
+            file=file,
+        )
         return table.clear()
     by_time = ", in the order of their times" * table["sorted"][0]
     fix = None if "id" in dict(choice.roles) else Fix("Keep it whole", "columns", "id=")
@@ -60,7 +66,9 @@ def _first_column(path: str, choice: Choice) -> pl.DataFrame:
     for where, (cells,) in text.locate_rows(path, choice.encoding, [0]):
         runs = [value for value, _ in groupby([*runs, *cells])]
         steps += len(where["line"])
-        if len(set(runs)) < len(runs) or steps < _LEAST_STEPS * (len(runs) - 1):
+        if len(set(runs)) < len(runs) or not _LEAST_STEPS * (
+            len(runs) - 1
+        ) <= steps <= _MOST_STEPS * len(runs):
             return pl.DataFrame()
     if len(runs) < 2 or _whole(pl.Series(runs)).str.contains(r"^-?\d+[.,]").any():
         return pl.DataFrame()

@@ -13,6 +13,7 @@ import polars as pl
 from ...context import Scan
 from ...decode.containers import parquet, table_rows
 from ...decode.containers.entry import Entry
+from ...naming import read_folders, shared_folder
 from ...problems import LFS_SIGNATURE
 from ...storage.confine import OUTSIDE_MESSAGE
 from ..base import Layout, Rows
@@ -77,6 +78,8 @@ def with_linked_files(scan: Scan, table: pl.DataFrame) -> pl.DataFrame:
     schema = {name: table.schema[name] for name in names}
     found = scan.measure_files(f"linked {scan.options.confine}", paths, measure, schema)
     found = found.with_columns(path=pl.Series(paths), version=pl.lit(None, pl.Int64))
+    below = found["path"].str.strip_prefix(shared_folder(pl.Series(paths)))
+    found = found.with_columns(linked["split"].fill_null(read_folders(below)["split"]))
     return table.with_columns(table[c.name].clone().scatter(rows, c) for c in found)
 
 

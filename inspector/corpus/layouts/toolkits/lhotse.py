@@ -73,7 +73,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
 
     names = [{_KIND_WORD.sub("", f) for f in files if ranks[f] == rank} for rank in range(4)]
     chosen = [file for file in files if not any(supersedes(other, file) for other in files)]
-    rows = each_manifest(scan, chosen, lambda file: _manifest(scan, file, splits[file]))
+    rows = each_manifest(scan, chosen, lambda file: read_manifest(scan, file, splits[file]))
     scan.skip("manifests that cuts supersede", len(set(files) - scan.used))
     return Rows(without_skipped(scan, locate(scan, rows)))
 
@@ -107,7 +107,7 @@ def _recording_id(item: Any) -> Any:
     return inner.get("recording_id", inner.get("id"))
 
 
-def _manifest(scan: Scan, file: str, split: str | None) -> pl.DataFrame:
+def read_manifest(scan: Scan, file: str, split: str | None) -> pl.DataFrame:
     form = format_of(scan, file)
     if form is None or (kind := _kind(form)) is None:
         raise BadManifest("This is not a Lhotse manifest of cuts, supervisions or recordings.")
@@ -126,6 +126,9 @@ def _manifest(scan: Scan, file: str, split: str | None) -> pl.DataFrame:
                 found = convert(item) if isinstance(item, dict) else _bad("bad_row", item)
             except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError):
                 found = _bad("bad_row", f"it lacks a field of Lhotse {kind}, or one is malformed.")
+            if found.error is None and _changes_level(item):
+                text = f"{file} changes the volume of some recordings, which is not done here."
+                scan.note(f"{text} To keep it, write them out with save_audios().", "unused")
             yield row, *found
 
     schema = {"row": pl.UInt32, **_SCHEMA}
@@ -235,6 +238,11 @@ def _error(sources: list[Item], recording: Item) -> tuple[str, str] | None:
     if {step["name"] for step in recording.get("transforms") or []} - _SAME_TIMING:
         return "unsupported", f"its audio is made by a transform, such as a speed change. {remedy}"
     return None
+
+
+def _changes_level(item: Any) -> bool:
+    steps = (item.get("recording") or item).get("transforms") or []
+    return any(step["name"] != "Resample" for step in steps)
 
 
 def _bad(kind: str, message: str) -> _Row:

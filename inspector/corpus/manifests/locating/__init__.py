@@ -10,13 +10,14 @@ import polars as pl
 
 from ...context import Scan
 from ...decode.audio import AUDIO_EXTENSIONS
-from ...naming import ABSOLUTE, folder_of, stem_of
+from ...naming import ABSOLUTE, folder_of, name_of, stem_of
 from ...storage.confine import OUTSIDE_MESSAGE
 from .crossing import SplitGuard
 from .folders import Folders
 from .search import Search
 
 _MAX_SPLITS = 30  # more are not each searched for in a folder of their own
+_MOST_NAMESAKES = 20
 _URL = r"^[A-Za-z][A-Za-z0-9+.-]+://"
 _COMMAND = r"\|$|^\||^pipe:"
 _AUDIO = rf"(?i:{'|'.join(map(re.escape, sorted(AUDIO_EXTENSIONS)))})"
@@ -70,7 +71,34 @@ def locate(scan: Scan, rows: pl.DataFrame, homes: Sequence[str] = ()) -> pl.Data
         rows = rows.with_columns(paths.alias(column))
     if scan.is_file:
         scan.memo.nearby = [files.paths for files in folders.file_sets]
-    return _with_errors(scan, rows)
+    return _with_namesakes(folders, _with_errors(scan, rows))
+
+
+def _with_namesakes(folders: Folders, rows: pl.DataFrame) -> pl.DataFrame:
+    """Give an `error` to the rows that could mean any of several files that no other row has."""
+    path, written = pl.col("path"), pl.col("written")
+    lost = rows.filter(path.is_null()).select(written, name=name_of(written)).unique()
+    if not lost.height or not folders.searched:
+        return rows
+    files = pl.concat(files.paths for files in folders.searched).unique().sort().to_frame()
+    files = files.filter(~path.is_in(rows["path"].drop_nulls().implode()))
+    files = files.group_by(name=name_of(path)).agg(path.head(_MOST_NAMESAKES))
+    pairs = pl.concat([files, files.with_columns(stem_of(pl.col("name")))]).join(lost, on="name")
+    pairs = pairs.explode("path").filter(folder_of(path).str.ends_with(folder_of(written)))
+    pairs = pairs.group_by(written).agg(path.str.strip_prefix(folders.scan.prefix))
+    if not (pairs := pairs.filter(path.list.len() > 1)).height:
+        return rows
+    said = pl.format(
+        "it could be {}. Add the folder to its path.", path.list.head(3).list.join(" or ")
+    )
+    message = rows.join(
+        pairs.select(written, _said=said), on="written", how="left", maintain_order="left"
+    )["_said"]
+    message = message.set(rows["path"].is_not_null(), None)
+    return rows.with_columns(
+        error=pl.coalesce("^error$", pl.when(message.is_not_null()).then(pl.lit("ambiguous"))),
+        error_message=pl.coalesce("^error_message$", message),
+    )
 
 
 def _searches(

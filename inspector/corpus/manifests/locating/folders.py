@@ -43,6 +43,11 @@ class Folders:
         """Every file in those folders."""
         return list(dict.fromkeys(self._listed.values()))
 
+    @property
+    def searched(self) -> list[FileSet]:
+        """The audio in each tree that was searched by name."""
+        return list(self._trees.values())
+
     def real(self, folder: str) -> str | None:
         """An absolute folder as the disk spells it, ending in a slash; None if there is none."""
         if folder not in self._real:

@@ -78,6 +78,7 @@ def test_bad_lines_cost_only_themselves(tmp_path):
 def test_several_data_sets_are_pointed_out(tmp_path):
     corpus = open_corpus(build(tmp_path, {f"{n}/{n}_TRAIN.tsv": ucr() for n in "AB"}))
     assert noted(corpus, "2 data sets")
+    assert set(corpus.clips["label"].str.head(2)) == {"A/", "B/"}
 
 
 def test_a_file_that_changed_is_refused(tmp_path):

@@ -162,3 +162,11 @@ def test_series_are_not_taken_for_manifests(tmp_path, name, header):
     files = {name.format(n): f"{header}\n1,2,3\n4,5,6\n" for n in range(2)}
     corpus = open_corpus(build(tmp_path, files))
     assert (corpus.layout, corpus.clips["frames"].to_list()) == ("series", [2, 2])
+
+
+@pytest.mark.parametrize(
+    ("table", "first"),
+    [("1,5\n2,05\n3,1\n", [1.5]), ("volts\n1,5\n2,5\n3,1\n", [1.5]), ("1,5\n2,0\n3,1\n", [1, 5])],
+)
+def test_one_column_of_decimal_commas(tmp_path, table, first):
+    assert open_corpus(build(tmp_path, {"a.txt": table}))[0]["audio"][0].tolist() == first
