@@ -12,8 +12,10 @@ from .flags import (
     ConfigPath,
     CorpusPath,
     MaybeConfig,
+    MaybeModel,
     Overwrite,
     ScanFlags,
+    load_report,
     with_scan_flags,
 )
 from .terminal import note, progress_bar, save, say
@@ -101,23 +103,27 @@ def plan(
     config: ConfigPath,
     as_json: AsJson = False,
     world_size: WorldSize = 1,
+    model: MaybeModel = None,
     max_padding: Annotated[float | None, _limit("padding")] = None,
     max_lost: Annotated[float | None, _limit("the audio lost")] = None,
 ) -> None:
     """Predict an epoch exactly: steps, padding, audio lost, repeat rate and peak."""
     from ..collate import CollateConfig
     from ..plan import plan_epoch
+    from ..plan.model.advice import times_of
     from . import summaries
 
-    settings = CollateConfig.load(config)
+    settings, report = CollateConfig.load(config), load_report(model)
     corpus = flags.open(path, settings)
     planned = plan_epoch(corpus, settings, world_size=world_size)
     figures = planned.figures
     summaries.show_warnings(planned)
+    summaries.show_model_warnings(report, settings)
+    times = times_of(report, corpus, [settings], world_size)
     if as_json:
-        _print_json(summaries.figures_json(figures))
+        _print_json(summaries.figures_json(figures) | summaries.time_json(times))
     else:
-        summaries.show_figures(corpus, figures)
+        summaries.show_figures(corpus, figures, times)
     passed = [
         f"failed: {name} is {value:.2%}, above --max-{name} {limit:.2%}."
         for name, value, limit in (
@@ -138,16 +144,20 @@ def compare(
     config: MaybeConfig = None,
     as_json: AsJson = False,
     world_size: WorldSize = 1,
+    model: MaybeModel = None,
 ) -> None:
     """Show the ways of batching side by side."""
     from .. import plan as planner
     from ..collate import CollateConfig
+    from ..plan.model.advice import times_of
     from . import summaries
 
-    settings = CollateConfig.load(config) if config else None
+    settings, report = CollateConfig.load(config) if config else None, load_report(model)
     corpus = flags.open(path, settings)
     settings = settings or planner.starting_config(corpus)
     choices = planner.compare(corpus, settings, world_size=world_size)
+    times = times_of(report, corpus, [choice.config for choice in choices], world_size)
+    summaries.show_model_warnings(report, settings)
     if as_json:
         _print_json(
             [
@@ -157,11 +167,12 @@ def compare(
                     **summaries.figures_json(choice.figures),
                 }
                 | {"linear": choice.linear, "attention": choice.attention}
-                for choice in choices
+                | summaries.time_json(times, row)
+                for row, choice in enumerate(choices)
             ]
         )
     else:
-        summaries.show_comparison(corpus, choices)
+        summaries.show_comparison(corpus, choices, times)
 
 
 @with_scan_flags
@@ -185,6 +196,7 @@ def recommend(
     max_shapes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most tensor shapes in all epochs.")
     ] = None,
+    model: MaybeModel = None,
     standardize: Annotated[
         bool,
         typer.Option("--standardize", help="Measure each feature's mean and variance, to store."),
@@ -210,6 +222,7 @@ def recommend(
         batch_seconds=batch_seconds,
         preset=preset,
         max_shapes=max_shapes,
+        model=load_report(model),
     )
     chosen = found.config
     if standardize:

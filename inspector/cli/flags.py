@@ -15,11 +15,15 @@ from .terminal import note, progress_bar, warn
 if TYPE_CHECKING:
     from ..collate import CollateConfig
     from ..corpus import Corpus, Resplit
+    from ..plan.model import ModelReport
 
 CorpusPath = Annotated[str, typer.Argument(metavar="PATH", help="A folder or a manifest file.")]
 ConfigPath = Annotated[Path, typer.Option("--config", metavar="C.json", help="A collate config.")]
 MaybeConfig = Annotated[
     Path | None, typer.Option("--config", metavar="C.json", help="A collate config.")
+]
+MaybeModel = Annotated[
+    Path | None, typer.Option("--model", metavar="M.json", help="A report from check_model.")
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace existing files, whatever they hold.")
@@ -168,3 +172,9 @@ def with_scan_flags(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
     return run
+
+
+def load_report(path: Path | None) -> "ModelReport | None":
+    from ..plan.model import ModelReport
+
+    return ModelReport.load(path) if path else None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .flags import MaybeConfig, ScanFlags, with_scan_flags
+from .flags import MaybeConfig, MaybeModel, ScanFlags, with_scan_flags
 
 
 @with_scan_flags
@@ -17,6 +17,7 @@ def app(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The port.")] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Don't open a browser.")] = False,
     config: MaybeConfig = None,
+    model: MaybeModel = None,
     host: Annotated[
         str, typer.Option(help="The address to listen on. Beyond loopback it needs --root.")
     ] = "127.0.0.1",
@@ -37,6 +38,7 @@ def app(
             root=root,
             browser=not no_browser,
             config=None if config is None else str(config),
+            model=None if model is None else str(model),
             resplit=flags.resplitting(),
         )
     )

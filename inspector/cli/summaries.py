@@ -6,10 +6,14 @@ from typing import Any
 
 import polars as pl
 
+from ..collate import CollateConfig
 from ..corpus import Corpus, CorpusError
 from ..corpus.health.findings import findings
 from ..plan import GLOSSARY, Choice, Figures, Plan, Recommendation
 from ..plan.compare import ABOUT
+from ..plan.model import ModelReport
+from ..plan.model.advice import Time, cautions
+from ..plan.model.words import TIME, verdict
 from ..present.lengths import LengthSummary
 from ..present.summary import changed_keys, problem_groups
 from ..present.units import Units, size
@@ -92,7 +96,7 @@ def show_problems(problems: pl.DataFrame) -> None:
             say(f"  and {rows.height - _EXAMPLES:,} more; --problems OUT.csv lists them all")
 
 
-def show_figures(corpus: Corpus, figures: Figures) -> None:
+def show_figures(corpus: Corpus, figures: Figures, times: Sequence[Time] = ()) -> None:
     units = Units.of(corpus)
     shape = f"{list(figures.peak_shape)}, {size(figures.peak_bytes)}"
     fewest, _, most = figures.rows
@@ -116,6 +120,7 @@ def show_figures(corpus: Corpus, figures: Figures) -> None:
     if figures.skew_of:
         verdict = "lopsided" if figures.lopsided else "near enough to random batches"
         rows.append((figures.skew_title, f"{figures.skew:.0%}", verdict))
+    rows += [("Your model", time.detail, "in an epoch") for time in times]
     if figures.windowed:
         rows.append(("In windows", f"{figures.windowed:,}", "long clips"))
     if figures.trimmed_seconds:
@@ -131,6 +136,21 @@ def show_warnings(plan: Plan) -> None:
         warn(plan.figures.lopsided_text)
 
 
+def time_json(times: Sequence[Time], row: int = 0) -> dict[str, Any]:
+    if not times:
+        return {}
+    return {"epoch_seconds": times[row].seconds, "keeps_gradient": times[row].keeps_gradient}
+
+
+def show_model_warnings(report: ModelReport | None, config: CollateConfig) -> None:
+    if report is not None:
+        for caution in [
+            *[verdict(report)] * (report.padding_matters is not False),
+            *cautions(report, config),
+        ]:
+            warn(caution)
+
+
 def show_offers(found: Recommendation) -> None:
     """Other configs, for a training loop that can be changed, each as the keys to set."""
     for offer in found.offers:
@@ -142,7 +162,7 @@ def show_offers(found: Recommendation) -> None:
         )
 
 
-def show_comparison(corpus: Corpus, choices: Sequence[Choice]) -> None:
+def show_comparison(corpus: Corpus, choices: Sequence[Choice], times: Sequence[Time]) -> None:
     head = [
         "",
         "padding",
@@ -172,7 +192,11 @@ def show_comparison(corpus: Corpus, choices: Sequence[Choice]) -> None:
         ]
         for choice in choices
     ]
-    table([head, *rows], right=range(1, len(head)))
+    numbers, glossary = range(1, len(head) + 1), GLOSSARY
+    if times:
+        head, glossary = [*head, "model", ""], GLOSSARY | {"model": TIME}
+        rows = [[*row, f"{t.ratio:.2f}×", t.detail] for row, t in zip(rows, times, strict=True)]
+    table([head, *rows], right=numbers)
     say("\n* The config's way of batching.\n")
     about = [(choice.name, ABOUT[choice.name]) for choice in choices]
-    table([*about, *((key.split("_")[0], line) for key, line in GLOSSARY.items())])
+    table([*about, *((key.split("_")[0], line) for key, line in glossary.items())])

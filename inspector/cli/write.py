@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from .flags import ConfigPath, CorpusPath, MaybeConfig, Overwrite, ScanFlags, with_scan_flags
+from .flags import (
+    ConfigPath,
+    CorpusPath,
+    MaybeConfig,
+    MaybeModel,
+    Overwrite,
+    ScanFlags,
+    load_report,
+    with_scan_flags,
+)
 from .terminal import progress_bar, save, say, warn
 
 
@@ -130,6 +139,7 @@ def report(
     config: Annotated[
         Path | None, typer.Option(metavar="C.json", help="By default, the recommended config.")
     ] = None,
+    model: MaybeModel = None,
     with_trial: Annotated[
         bool, typer.Option("--try-lengths", help="Add the accuracy at several maximum lengths.")
     ] = False,
@@ -143,8 +153,9 @@ def report(
 
     settings = CollateConfig.load(config) if config else None
     corpus = flags.open(path, settings)
-    settings = settings or recommend(corpus).config
+    checked = load_report(model)
+    settings = settings or recommend(corpus, model=checked).config
     with progress_bar() as progress:
         trial = try_lengths(corpus, settings, progress=progress) if with_trial else None
-    page = report_html(corpus, settings, trial)
+    page = report_html(corpus, settings, trial, checked)
     save({out: page.encode()}, Claim.of(corpus), overwrite, "report")

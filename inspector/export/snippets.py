@@ -59,6 +59,22 @@ loader = make_dataloader(dataset, config)
 {loop_source(config)}"""
 
 
+def model_snippet(corpus: Corpus) -> str:
+    """Makes a report on the user's model, for which one layer stands in."""
+    return f"""\
+import torch
+
+from inspector import CollateConfig, check_model, open_corpus
+
+config = CollateConfig.load("collate.json")
+{corpus_source(corpus)}
+model = torch.nn.PReLU()  # Put yours here, on its device, and call it below as your loop does.
+report = check_model(model, corpus, config, forward=lambda batch: model(batch["inputs"]))
+print(report)
+report.save("model.json")
+"""
+
+
 def loop_source(config: CollateConfig, indent: str = "", *, tensorflow: bool = False) -> str:
     """A training loop over `loader`, or a tf.data `dataset`, that prints its steps and padding."""
     parts = config.batching.parts

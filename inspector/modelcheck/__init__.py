@@ -53,7 +53,7 @@ def check_model(
         CollateError: The model can't be run on a batch, or a loader would refuse.
     """
     _check_arguments(model, forward=forward, loss=loss)
-    config, recipe = validate_options(config, transform, batch_transform, processor, "raise", {})
+    fitted, hooks = validate_options(config, transform, batch_transform, processor, "raise", {})
 
     def usual(batch: Any) -> Any:
         return model(batch["inputs"]) if processor is None else model(**batch)
@@ -63,7 +63,7 @@ def check_model(
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         stages = stack.enter_context(closing(Stages()))
-        batches = Batches(source, config, recipe)
+        batches = Batches(source, fitted, hooks)
         stack.callback(Snapshot(model, weights=True).restore)
         runner = Runner(model, batches, forward or usual, loss, batch_transform)
         questions = Questions(runner, stages, can_pack=processor is None)
@@ -74,7 +74,7 @@ def check_model(
             questions.ask_about_padding()
             questions.ask_about_training()
         questions.ask_about_time()
-        return questions.report()
+        return questions.report(config)
 
 
 def _check_arguments(model: Any, **functions: Any) -> None:

@@ -23,9 +23,9 @@ _SAMPLE = 2000  # clips, enough to hold any batch of like lengths that is timed
 class Batches:
     """A source's cuts, and batches of them that hold their rows in the order given."""
 
-    def __init__(self, source: Source, config: CollateConfig, recipe: LoaderHooks) -> None:
-        self.config, self._recipe = config, recipe
-        clips = clips_of(source, config, is_transformed=recipe.transform is not None)
+    def __init__(self, source: Source, config: CollateConfig, hooks: LoaderHooks) -> None:
+        self.config, self._hooks = config, hooks
+        clips = clips_of(source, config, is_transformed=hooks.transform is not None)
         self.schedule = Schedule(clips, config)
         self._read, self._tokens = example_reader(self.schedule), token_counts(clips, config)
         if not self.schedule.ruler.rate_known:
@@ -38,7 +38,9 @@ class Batches:
             rows = rows.updated({"padding.to": "longest", "batching": {}})
         self._rows, self._rate = rows, self.schedule.ruler.rate
         self.ruler = Ruler(rows, self._rate)
-        self.all_cuts = self.schedule.cuts()
+        self.epoch, self.all_cuts = self.schedule.epoch(0, 1), self.schedule.cuts()
+        steps = np.bincount(self.epoch.step_of, self.epoch.sizes)
+        self.clips_in_a_step = max(int(np.median(steps)), 2)
         order = np.random.default_rng(0).permutation(len(self.all_cuts))
         self.cuts = self.all_cuts[order[:_SAMPLE]].to_list()
         """A random sample, in a random order."""
@@ -83,10 +85,9 @@ class Batches:
             tokens = max(int(self._tokens[[cut.clip for cut in step]].sum()), 1)
             totals = StepTotals(len(step), sum(map(self.positions, step)), tokens)
         if (gap, altered) not in self._executors:
-            transform = self._recipe.transform
-            hooks: dict[str, Any] = {"transform": _altering(transform) if altered else transform}
-            recipe = replace(self._recipe, batch_transform=None, **hooks)
-            self._executors[gap, altered] = Executor(self._layout(gap), True, recipe)
+            transform = _altering(self._hooks.transform) if altered else self._hooks.transform
+            hooks = replace(self._hooks, transform=transform, batch_transform=None)
+            self._executors[gap, altered] = Executor(self._layout(gap), True, hooks)
         rows = (cut._replace(padded=padded, step=totals) for cut in cuts)
         return self._executors[gap, altered]([self._read(cut) for cut in rows])
 

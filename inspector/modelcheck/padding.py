@@ -234,7 +234,10 @@ def _decisions(
     if settings.vocabulary:
         fits = 0 <= classes - len(settings.vocabulary) <= 2  # a blank and a pad may be added
     elif labels is not None:
-        fits = not labels.is_floating_point() and int(labels.max()) < classes
+        fits = (
+            not labels.is_floating_point()
+            and int(labels.max()) < classes <= 2 * int(labels.max()) + 4
+        )
         fits &= per_frame == (labels.ndim > 1)
     else:
         fits = "label_names" in targets and not per_frame

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
-import numpy as np
 import torch
 
 from ..collate import CollateConfig
-from ..collate.batching.schedule import Schedule
 from ..collate.cuts import Cut
 from ..plan.model import ModelReport
 from ..plan.model.report import Gradient, Movement
@@ -138,16 +136,11 @@ class Questions:
                 passes += timer.passes(padding.gap if padding.to == "packed" else packed.gap)  # type: ignore[union-attr]
             if len(passes) < 2:
                 raise CannotTell(f"Too few batches ran. {describe_error(timer.failure)}")
-            self._answers["passes"] = passes
-            if timer.ran_out:
-                self._notes.append(
-                    "Some batches ran out of memory, so their time is foreseen from smaller ones. "
-                    "fit_budget finds the largest that fit."
-                )
+            self._answers |= {"passes": passes, "ran_out_of_memory": timer.ran_out}
             if not timer.has_backward:
                 self._notes.append("No weight gets a gradient, so only forward passes were timed.")
 
-    def report(self) -> ModelReport:
+    def report(self, config: CollateConfig) -> ModelReport:
         runner, device = self._runner, self._runner.device
         where = f"CPU, {torch.get_num_threads()} threads".replace(", 1 threads", ", 1 thread")
         if device.type != "cpu":
@@ -155,6 +148,7 @@ class Questions:
         report = ModelReport(
             model=type(runner.model).__name__,
             device=where,
+            settings=ModelReport.settings_of(config),
             padding_matters=self._matters,
             movement=self._movement,
             notes=tuple(self._notes),
@@ -167,24 +161,19 @@ class Questions:
     def _epochs(self, report: ModelReport) -> dict[str, float]:
         """The time of the config's own epoch, and of its clips batched in other ways."""
         batches = self._runner.batches
-        schedule, rows = batches.schedule, in_whole_rows(batches.config)
-        own = schedule.epoch(0, 1)
-        found = {"this config": report.cost.seconds(own, schedule.ruler)}
-        clips = max(int(np.median(np.bincount(own.step_of, own.sizes))), 1)
-        plain = CollateConfig().updated(
-            {"features": rows.features.model_dump(), "batching.batch_size": clips}
+        plain = in_whole_rows(batches.config).updated(
+            {"padding.to": "longest", "batching": {"batch_size": batches.clips_in_a_step}}
         )
         ways: dict[str, dict[str, Any]] = {
             "random": {},
-            "10 buckets": {"batching.strategy": "buckets"},
+            "buckets": {"batching.strategy": "buckets"},
         }
-        ways |= {f"{n} parts": {"batching.parts": n} for n in (2, 4, 8) if 2 * n <= clips}
+        ways |= {
+            f"{n} parts": {"batching.parts": n}
+            for n in (2, 4, 8)
+            if 2 * n <= batches.clips_in_a_step
+        }
         if report.packed and report.packed.kept:
             ways["packed"] = {"padding.to": "packed", "padding.gap": report.packed.gap}
-        seconds = batches.all_cuts.length / schedule.ruler.rate
-        for name, changes in ways.items():
-            other = Schedule(
-                seconds, plain.updated(changes | {"items.sample_rate": schedule.ruler.rate})
-            )
-            found[name] = report.cost.seconds(other.epoch(0, 1), other.ruler)
-        return found
+        configs = {"this config": batches.config} | {k: plain.updated(v) for k, v in ways.items()}
+        return {k: report.estimated_seconds(batches.schedule.clips, v) for k, v in configs.items()}

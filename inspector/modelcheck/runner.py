@@ -15,7 +15,14 @@ from ..collate.cuts import Cut
 from .alignment import Place, closest, distance
 from .batches import Batches, longest_first
 from .state import Snapshot, Steady, default_float64, random_state, seed_everything, watching
-from .tensors import Path, as_array, map_tensors, named_tensors, output_tensors
+from .tensors import (
+    Path,
+    as_array,
+    map_tensors,
+    named_tensors,
+    output_tensors,
+    within_stated_length,
+)
 
 Arrays = dict[str, np.ndarray]
 
@@ -172,6 +179,8 @@ class Runner:
             watch = modes.enter_context(tracer or nullcontext())
             output, batch = self.call(batch if self.augments else self.transformed(batch))
             tensors = output_tensors(output, len(group.cuts))
+            if len(group.cuts) == 1:
+                tensors = within_stated_length(tensors)
             if watch is not None:
                 watch.finish(tensors)
             return tensors, self.loss_of(output, batch) if with_loss else None

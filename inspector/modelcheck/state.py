@@ -16,7 +16,8 @@ from ..collate.loading.hooks import own_randomness
 from .tensors import is_plain, map_tensors
 
 _NARROWING = ("float", "half", "bfloat16")
-_NOISE = {"randn": 0.0, "randn_like": 0.0, "normal_": 0.0, "rand_like": 0.5}
+_NOISE = ("randn", "randn_like", "normal_")
+_FILLED = {"rand_like": 0.5, "empty": 0, "empty_like": 0, "new_empty": 0}
 _UPDATES = ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__ipow__")
 
 
@@ -121,7 +122,11 @@ class Steady(TorchFunctionMode):
         if not self._batch_statistics and uses_batch_statistics(name, kwargs):
             kwargs["training"] = args[1] is None
         result = self._widened(func, name, args, kwargs) if self.precise else func(*args, **kwargs)
-        return result.fill_(_NOISE[name]) if name in _NOISE else result
+        if name in _NOISE:  # not quite zero, since a model may rescale it
+            result.data.copy_(1e-15 * torch.arange(result.shape[-1]) if result.ndim else 0)
+        elif name in _FILLED:
+            result.data.fill_(_FILLED[name])
+        return result
 
     def _widened(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         if name in ("__get__", "__set__"):

@@ -63,6 +63,18 @@ def output_tensors(output: Any, rows: int, name: str = "output") -> dict[str, Te
     return entries
 
 
+def within_stated_length(outputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A lone clip's outputs, less any last few frames that the length among them leaves out."""
+    lengths = [t for t in outputs.values() if t.shape == (1,) and not t.is_floating_point()]
+    length = int(lengths[0]) if len(lengths) == 1 else 0
+
+    def cut(tensor: Tensor) -> Tensor:
+        axes = [axis for axis, size in enumerate(tensor.shape) if 0 <= size - length <= 4]
+        return tensor.narrow(axes[0], 0, length) if tensor.ndim > 2 and len(axes) == 1 else tensor
+
+    return {name: cut(tensor) for name, tensor in outputs.items()} if length > 1 else outputs
+
+
 def is_plain(tensor: Tensor) -> bool:
     is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta
     return tensor.layout == torch.strided and not is_special

@@ -4,6 +4,7 @@ import gc
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,14 @@ from .tensors import map_tensors, output_tensors
 _SECONDS = 30  # for all shapes, beyond the fewest that a fit needs
 _SLOW_PASS = 1.5  # seconds; larger batches are foreseen, and not run
 _FEWEST_SHAPES = 8
+_CPU, _SCHEDULER = torch.device("cpu"), Path("/proc/thread-self/schedstat")
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "CUDNN_STATUS_NOT_SUPPORTED")
 
 
 class Timer:
     def __init__(self, runner: Runner, stages: Stages) -> None:
         self._runner, self._stages, self._batches = runner, stages, runner.batches
-        self._epoch = self._batches.schedule.epoch(0, 1)
-        self._clips = max(int(np.median(np.bincount(self._epoch.step_of, self._epoch.sizes))), 2)
+        self._epoch, self._clips = self._batches.epoch, self._batches.clips_in_a_step
         self._draws = np.random.default_rng(0)
         self.ran_out = False
         """Whether any batch was too large for the device."""
@@ -38,10 +39,10 @@ class Timer:
         """The seconds that one worker takes to load a second of signal."""
         groups, spent = self._own_groups(9), []
         for group in self._stages.each("Timing the loader", groups, seconds=3, least=3):
-            began = time.perf_counter()
+            began = _clock(_CPU)
             self._runner.transformed(self._runner.build(group))
             real = sum(cut.length for cut in group.cuts) / self._batches.ruler.rate
-            spent.append((time.perf_counter() - began, real))
+            spent.append((max(_clock(_CPU) - began, 0), real))
         seconds, real = np.sum(spent[1:] or spent, axis=0)  # the first one fills caches
         return float(seconds / real)
 
@@ -78,16 +79,14 @@ class Timer:
 
     def _seconds(self, batch: Any) -> float:
         """One forward and backward pass. Raises `MemoryError` once the memory is freed."""
-        runner, device = self._runner, torch.get_device_module(self._runner.device)
+        runner = self._runner
         batch = map_tensors(batch, lambda _, tensor: tensor.clone())
         runner.model.zero_grad(set_to_none=True)
         seed_everything(0, runner.device)  # so that LayerDrop drops the same layers in each pass
-        device.synchronize(*[runner.device] * (runner.device.type == "cuda"))
-        began = time.perf_counter()
+        began = _clock(runner.device)
         try:
             self._backward(*runner.call(batch))
-            device.synchronize(*[runner.device] * (runner.device.type == "cuda"))
-            return time.perf_counter() - began
+            return max(_clock(runner.device) - began, 1e-9)
         except (RuntimeError, MemoryError) as error:
             is_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
             if not (is_memory or any(words in str(error) for words in _OUT_OF_MEMORY)):
@@ -183,3 +182,12 @@ class Timer:
 
 def _area(group: Group) -> int:
     return group.padded * (len(group.cuts) if group.gap is None else 1)
+
+
+def _clock(device: torch.device) -> float:
+    """Seconds, once the device is done. Linux tells how many of a CPU's went to other programs."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    elif _SCHEDULER.exists():
+        return time.perf_counter() - int(_SCHEDULER.read_text().split()[1]) / 1e9
+    return time.perf_counter()

@@ -136,7 +136,11 @@ class Recorder(Tracer):
     def same_in(self, other: "Recorder") -> set[Slot]:
         """The slots that don't depend on the signal, if `other` ran on a different one."""
         theirs = other.values
-        return {s for s, own in self.values.items() if np.array_equal(own, theirs.get(s, ()))}
+        return {
+            s
+            for s, own in self.values.items()
+            if np.array_equal(own, theirs.get(s, ()), equal_nan=True)
+        }
 
 
 class Root(NamedTuple):

@@ -26,7 +26,10 @@ GLOSSARY = {
         "random, 100% when they never change."
     ),
     "shapes": "How many different tensor shapes an epoch has. A compiled model builds each anew.",
-    "linear": "Work for a CNN or RNN, which grows with padded length, against random batches.",
+    "linear": (
+        "Work that grows with padded length, as a CNN's does, against random batches. It is not "
+        "time, since every pass has a cost of its own, most of all in an RNN."
+    ),
     "attention": "Work for attention, which grows with padded length², against random batches.",
 }
 

@@ -94,9 +94,16 @@ def _rounded(clips: Clips, config: CollateConfig, schedule: Schedule, most: floa
 def _describe_parts(config: CollateConfig) -> tuple[str, str]:
     count = config.batching.parts
     return f"Random batches in {count} parts", (
-        f"The loop accumulates gradients over {count} batches, and divides each one's summed loss "
-        "by step_clips, step_positions or step_tokens. The model must have no batch statistics, "
-        "such as BatchNorm or a contrastive loss."
+        f"{describe_accumulation(count)} The gradient is the same only if padding doesn't change "
+        "the model's answers and it has no batch statistics, such as BatchNorm or a contrastive "
+        "loss. Whether parts save time depends on the model. check_model tries both."
+    )
+
+
+def describe_accumulation(parts: int) -> str:
+    return (
+        f"The loop accumulates gradients over {parts} batches, and divides each one's summed loss "
+        "by step_clips, step_positions or step_tokens."
     )
 
 

@@ -1,9 +1,11 @@
 import pytest
 from support.making import lengths_only, long_tailed, noise
 
+from benchmarks.training import long
 from benchmarks.training.__main__ import main
 from benchmarks.training.runs import train
 from benchmarks.training.tasks import MODELS, make_task
+from inspector import CollateConfig
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -23,3 +25,11 @@ def test_parts_and_packing_train_each_model_as_random_batches_do(tmp_path, model
 def test_it_is_skipped_without_recordings(tmp_path, capsys):
     main([str(tmp_path / "absent")])
     assert capsys.readouterr().out.startswith("Skipped")
+
+
+def test_the_long_transformer_keeps_its_gradient_in_parts():
+    items = long.utterances(long_tailed(16) + 1, 10)
+    settings = {"items": {"sample_rate": 10, "axes": "time_features"}, "labels.per_frame": False}
+    whole = CollateConfig().updated(settings)
+    steps = (long.steps(items, each)[0] for each in (whole, whole.updated({"batching.parts": 4})))
+    assert long.gradient_change(long.Recogniser("transformer", 16, 1), *steps) < 1e-4

@@ -156,6 +156,14 @@ def test_a_batch_transform_that_counts_the_padding_is_a_culprit():
     assert culprit.module == "" and ".mean(1" in culprit.code
 
 
+def test_frames_beyond_the_length_that_a_model_returns_are_not_real():
+    model = Net(
+        lambda m, x, n: (m.conv(m.first(x).mT), n // 2), first=linear(), conv=conv(stride=2)
+    )
+    forward = lambda b: model(b["inputs"], b["lengths"])  # noqa: E731
+    assert check_model(model, clips(16, 20), CONFIG, forward=forward).padding_matters is False
+
+
 def test_a_model_that_sorts_its_rows():
     model = Net(lambda m, x, n: m.first(x[n.argsort()]), first=linear())
     report = check_model(model, clips(), CONFIG, forward=lambda b: model(b["inputs"], b["lengths"]))

@@ -55,11 +55,8 @@ class Clocked(nn.Module):
 
 
 def check(model, monkeypatch):
-    ticks = iter(np.arange(1e5))
-    clock = SimpleNamespace(
-        perf_counter=lambda: model.clock.now + 1e-6 * next(ticks), monotonic=lambda: model.clock.now
-    )
-    monkeypatch.setattr(timing, "time", clock)
+    monkeypatch.setattr(timing, "_clock", lambda _: model.clock.now)
+    monkeypatch.setattr(timing, "time", SimpleNamespace(monotonic=lambda: model.clock.now))
     return check_model(model, SECONDS, BASE)
 
 
@@ -75,7 +72,7 @@ def test_epochs_are_foreseen(name, set_up, monkeypatch):
 
 def test_it_backs_off_when_memory_runs_out(monkeypatch):
     report = check(model := Clocked(COSTS["attention"], most=8000), monkeypatch)
-    assert "fit_budget" in report.notes[0]
+    assert "fit_budget" in str(report)
     assert report.epoch_seconds(SECONDS, BASE) == pytest.approx(model.epoch_seconds(BASE), rel=0.1)
 
 

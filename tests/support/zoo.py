@@ -106,7 +106,7 @@ def relative_attention(m, x, n, mask=True):
     table = m.table(
         torch.sin(torch.arange(time - 1, -time, -1).to(x)[:, None] / torch.arange(1, W + 1))
     )
-    query = m.query(x)
+    table, query = torch.empty_like(table).copy_(table), m.query(x)
     shifted = F.pad(query @ table.type_as(x).T, (1, 0)).view(rows, 2 * time, time)[:, 1:]
     scores = query @ x.mT + shifted.reshape(rows, time, 2 * time - 1)[..., :time]
     if mask:
@@ -226,6 +226,10 @@ SOUND = {
     "real frames end to end": net(lambda m, x, n: m.head(x[real(x, n)]), head=head()),
     "noise and dropout that stay on": net(
         lambda m, x, n: m.head(F.dropout(x + torch.randn_like(x))), head=head()
+    ),
+    "noise that is rescaled": net(
+        lambda m, x, n: m.head(x) + 1e-5 * F.normalize(torch.randn(len(x), 1, 5), 2, 2, 0),
+        head=head(),
     ),
     "BatchNorm": net(
         lambda m, x, n: m.head(m.late(mean(over_time(m.early, m.first(x)), n))),

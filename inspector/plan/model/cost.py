@@ -35,9 +35,9 @@ class TimedPass(Section):
 def _terms(packed: bool, clips: Floats, padded: Floats, longest: Floats, real: Floats) -> Floats:
     """What time may grow with: passes, a recurrence's steps, clips, frames and pairs of them."""
     area = padded if packed else clips * padded
-    by_clip = [clips * longest, clips * longest**2] if packed else [real]
+    by_clip = [clips * longest, clips * longest**2] * packed
     steps = longest if packed else padded
-    return np.stack([np.ones_like(area), steps, clips, area, area * padded, *by_clip], axis=1)
+    return np.stack([np.ones_like(area), steps, clips, area, area * padded, *by_clip, real], axis=1)
 
 
 class _Fit:
@@ -85,7 +85,9 @@ def _fewest_terms(terms: Floats) -> tuple[Floats, int]:
             weights = np.linalg.lstsq(powers, np.ones(rows))[0]
             if (weights > 0).all():
                 misfit = np.mean((np.log(powers @ weights) / order) ** 2)
-                score = rows * np.log(misfit + 1e-6) + 2 * (size + (order > 1))  # Akaike's
+                # Akaike's criterion. Few models skip their padding, so the last term counts thrice.
+                free = size + (order > 1) + 2 * (count - 1 in chosen)
+                score = rows * np.log(misfit + 1e-6) + 2 * free
                 if score < least:
                     best, least = (np.zeros(count), order), score
                     best[0][chosen] = weights ** (1 / order) / scale[chosen]

@@ -12,9 +12,9 @@ from ...collate import CollateConfig, CollateError
 from ...collate.atomic import replacing
 from ...collate.clips import Source
 from ...collate.config.base import Section
-from ...corpus import Corpus
 from ..epoch import plan_epoch, sample_of
 from .cost import Cost, TimedPass
+from .words import as_html, as_text, parts_of
 
 MAX_BYTES = 2 << 20  # a report with 300 culprits and 256 failed clips takes 0.3 MB
 Cause = Literal[
@@ -72,6 +72,8 @@ class ModelReport(Section):
     """The version of the file's format."""
     model: str
     device: str
+    settings: dict[str, str] = Field(default_factory=dict, max_length=100)
+    """`settings_of` the config that was checked."""
     padding_matters: bool | None
     """Whether a clip's output in a batch differs from its own alone. None if it can't tell."""
     movement: Movement | None = None
@@ -86,6 +88,7 @@ class ModelReport(Section):
     loader_seconds: _Size = 0
     """The time that one worker takes to load that epoch."""
     passes: Annotated[tuple[TimedPass, ...], Field(max_length=200, fail_fast=True)] = ()
+    ran_out_of_memory: bool = False
     notes: Annotated[tuple[str, ...], _MANY] = ()
 
     @property
@@ -119,15 +122,30 @@ class ModelReport(Section):
         return self.cost.seconds(plan.epoch, plan.schedule.ruler)
 
     def estimated_seconds(
-        self, corpus: Corpus, config: CollateConfig, world_size: int = 1
+        self, source: Source, config: CollateConfig, world_size: int = 1
     ) -> float:
-        """`epoch_seconds`, from a sample of a large corpus."""
-        sample = sample_of(corpus)
+        """`epoch_seconds`, from a sample of a large source."""
+        sample = sample_of(source)
         try:
             plan = plan_epoch(sample, config, world_size=world_size)
         except CollateError:  # it may keep nothing of a sample
-            return self.epoch_seconds(corpus, config, world_size=world_size)
-        return self.cost.seconds(plan.epoch, plan.schedule.ruler, len(corpus) / len(sample))
+            return self.epoch_seconds(source, config, world_size=world_size)
+        return self.cost.seconds(plan.epoch, plan.schedule.ruler, len(source) / len(sample))
+
+    def keeps_gradient(self, config: CollateConfig) -> bool | None:
+        """Whether the config's parts or packing do. None if it has neither, or that is unknown."""
+        if config.padding.to == "packed" and self.parts:
+            return bool(self.packed and self.packed.kept and config.padding.gap >= self.packed.gap)
+        return self.parts.kept if self.parts and config.batching.parts > 1 else None
+
+    @staticmethod
+    def settings_of(config: CollateConfig) -> dict[str, str]:
+        """The values that decide what a model is given, apart from those that are left open."""
+        features = ("kind", "hop_length") if config.features.kind != "waveform" else ("kind",)
+        values = {f"features.{key}": getattr(config.features, key) for key in features}
+        values |= {"audio.sample_rate": config.audio.sample_rate}
+        values |= {"padding.side": config.padding.side}
+        return {key: str(value) for key, value in values.items() if value is not None}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as JSON. A failed write leaves any earlier file as it was."""
@@ -173,13 +191,9 @@ class ModelReport(Section):
         )
 
     def __str__(self) -> str:
-        from .words import as_text
-
         return as_text(self)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from .words import as_html
-
-        return as_html(self)
+        return as_html(parts_of(self))

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING
@@ -64,6 +64,7 @@ HOW_TO_EVALUATE = (
     "Evaluate with one clip in a batch and no padding (batching.batch_size 1, padding.to "
     '"longest"), or pad exactly as in use. Otherwise a score depends on the batching.'
 )
+TIME = "The time that an epoch should spend in your model's forward and backward passes."
 _SHOWN = 8
 
 
@@ -89,6 +90,10 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.1f} {unit}"
     return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds:.2g} s"
+
+
+def gradient_remark(is_kept: bool | None) -> str:
+    return {True: "same gradient", False: "other gradient", None: ""}[is_kept]
 
 
 def verdict(report: "ModelReport") -> str:
@@ -176,13 +181,15 @@ def _times(report: "ModelReport") -> Part:
         gradient = (
             report.parts if name.endswith("parts") else report.packed if name == "packed" else None
         )
-        remark = "" if gradient is None else "same gradient" if gradient.kept else "other gradient"
+        remark = gradient_remark(gradient.kept if gradient else None)
         rows.append((name, format_duration(seconds), f"{seconds / random:.2f}", remark))
     loading = (
         f"One worker loads an epoch in {format_duration(report.loader_seconds)}, so "
         f"num_workers={report.workers} keeps the model fed in the fastest of these."
     )
-    return Part(f"Foreseen time in the model, on {report.device}:", [loading], table=rows)
+    memory = ["Some batches ran out of memory. fit_budget finds the largest that fit."]
+    lines = [loading, *memory * report.ran_out_of_memory]
+    return Part(f"Foreseen time in the model, on {report.device}:", lines, table=rows)
 
 
 def as_text(report: "ModelReport") -> str:
@@ -202,12 +209,12 @@ def _wrapped(texts: Sequence[str], indent: int) -> list[str]:
     return [" " * indent + line for text in texts for line in textwrap.wrap(text, 88 - indent)]
 
 
-def as_html(report: "ModelReport", parts: Sequence[Part] | None = None) -> str:
+def as_html(parts: Iterable[Part]) -> str:
     def tagged(tag: str, texts: Sequence[str]) -> str:
         return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts if text)
 
     html = []
-    for part in parts_of(report) if parts is None else parts:
+    for part in parts:
         html.append(f"<p>{tagged('strong', [part.headline])}</p>")
         rows = (tagged("td" if n else "th", row) for n, row in enumerate(part.table))
         html += [f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>"] * bool(part.table)
@@ -218,4 +225,4 @@ def as_html(report: "ModelReport", parts: Sequence[Part] | None = None) -> str:
             for item in part.items
         )
         html += [f"<ol>{''.join(items)}</ol>"] * bool(part.items)
-    return f"<div>{''.join(html)}</div>"
+    return f"<div class='pw-model'>{''.join(html)}</div>"

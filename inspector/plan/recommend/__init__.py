@@ -18,6 +18,8 @@ from ...wording import content_noun, percent
 from ..compare import describe
 from ..epoch import estimate, plan_epoch
 from ..figures import Figures
+from ..model import ModelReport
+from ..model.advice import choice_reason, choose_batching, model_reasons
 from ..offers import Offer, in_whole_rows, offers, uses_parts_or_packing
 from ..presets import apply_preset
 from ..skew import label_type
@@ -87,6 +89,7 @@ def recommend(
     batch_seconds: float | None = None,
     preset: str | None = None,
     max_shapes: int | None = None,
+    model: ModelReport | None = None,
     progress: Progress | None = None,
 ) -> Recommendation:
     """Choose the maximum length and the batching, for a training loop that stays as it is.
@@ -105,12 +108,19 @@ def recommend(
             about 32 clips for classes and scores, and otherwise what 32 of the mean length take.
         preset: "whisper", "wav2vec2" or "keywords", applied to `base` first.
         max_shapes: The most tensor shapes that all epochs together may have.
+        model: A report from `check_model`. The choice is then the fastest that keeps the gradient
+            of random batches, such as parts, unless that is over 15% slower than the usual one.
         progress: Is told of each stage, and may raise to cancel.
 
     Raises:
         CollateError: The source is unusable, or what must be kept can't run on it.
     """
     check_shapes(max_shapes)
+    if not isinstance(model, ModelReport | None):
+        raise CollateError(
+            f"model is a {type(model).__name__}. Give the report that check_model or "
+            "ModelReport.load returns."
+        )
     if base is not None:
         check_config(base)
     clips = clips_of(source, apply_preset(base or CollateConfig(), preset) if preset else base)
@@ -142,19 +152,33 @@ def recommend(
         config = limited.updated(kept).updated(caps)
     else:
         config = _batching(clips, limited, start, bool(caps), max_shapes, may_group=not grouped)
+    usual = config
+    if model and not (uses_parts_or_packing(start) or config.batching.drop_last):
+        random = _batching(clips, limited, start, bool(caps), None, may_group=False)
+        config = choose_batching(model, clips, usual, random)
+    is_models_choice = config != usual
     config = with_evaluation(clips, config)
 
     _report(progress, 2)
     plan = plan_epoch(clips, config)
     baseline = _baseline(clips, [limited] if limited.length.has_windows else [plain, limited])
     chose_budget = not caps and config.batching.batch_seconds is not None
-    reasons += batching_reasons(plan, baseline, limited, chose_budget, is_lopsided=bool(grouped))
+    if model and is_models_choice:
+        reasons.append(choice_reason(model, config))
+    is_explained = bool(grouped) or is_models_choice
+    reasons += batching_reasons(plan, baseline, limited, chose_budget, is_explained=is_explained)
+    if model:
+        reasons += model_reasons(
+            model, clips, config, limited if limited.length.has_windows else plain
+        )
     reasons.append(evaluation_reason(clips, config))
 
     _report(progress, 3)
     offered: tuple[Offer, ...] = ()
     if (grouped or config.batching.strategy != "random") and is_worth_grouping(baseline.padding):
         offered = offers(clips, with_evaluation(clips, uncropped))
+    if model:
+        offered = tuple(o for o in offered if model.keeps_gradient(o.config) is not False)
     given = tuple(filter(None, reasons))
     is_series = clips.is_series or clips.in_steps
     return Recommendation(config, plan.figures, baseline, given, offered, is_series)

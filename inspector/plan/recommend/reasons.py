@@ -25,11 +25,11 @@ def lopsided_reason(grouped: Figures, too_long: str) -> str:
 
 
 def batching_reasons(
-    plan: Plan, baseline: Figures, asked: CollateConfig, chose_budget: bool, *, is_lopsided: bool
+    plan: Plan, baseline: Figures, asked: CollateConfig, chose_budget: bool, *, is_explained: bool
 ) -> Iterator[str]:
     """`asked` has the caps that were given. `lopsided_reason` may have said why to be random."""
     config, figures = plan.schedule.config, plan.figures
-    if not is_lopsided:
+    if not is_explained:
         yield _grouping(config, figures)
     if figures.lopsided:
         yield figures.lopsided_text
@@ -65,7 +65,7 @@ def _grouping(config: CollateConfig, figures: Figures) -> str:
         return f"Batches stay {how}, as the config has them."
     if batching.strategy == "random":
         share = percent(figures.padding)
-        return f"Batches stay random. They pad {share}, and grouping by length would save no time."
+        return f"Batches stay random. They pad {share}, and grouping by length would save little."
     if (count := len(batching.edges or ())) == 1:
         return f"Batches are random, and all are padded to one length, which gives {shapes}."
     return (

@@ -12,6 +12,9 @@ from ...corpus import Corpus, CorpusError
 from ...corpus.health.groups import CHECKS
 from ...plan import GLOSSARY, LengthTrial, Plan, compare, plan_epoch
 from ...plan.compare import ABOUT
+from ...plan.model import ModelReport
+from ...plan.model.advice import cautions, times_of
+from ...plan.model.words import as_html, parts_of
 from ...plan.trial import has_classes
 from ...wording import percent
 from .. import palette, pictures
@@ -25,7 +28,12 @@ _EXAMPLES = 20  # of each kind of problem
 _MOST_LISTED = 12  # entries of a list in the config; a longer one is counted
 
 
-def report_html(corpus: Corpus, config: CollateConfig, trial: LengthTrial | None = None) -> str:
+def report_html(
+    corpus: Corpus,
+    config: CollateConfig,
+    trial: LengthTrial | None = None,
+    model: ModelReport | None = None,
+) -> str:
     """The lengths, problems, strategies, one batch and the config, in a page with no scripts.
 
     It reads the audio of that one batch, if there is any. Raises `CollateError` if the config
@@ -54,13 +62,16 @@ def report_html(corpus: Corpus, config: CollateConfig, trial: LengthTrial | None
         facts=corpus_facts(corpus),
         lengths=lengths,
         figures=plan.figures,
-        advice=[notice.text for notice in plan.config_notices],
+        advice=[notice.text for notice in plan.config_notices]
+        + ([*cautions(model, config)] if model else []),
         histogram=data_url(pictures.histogram(LengthSummary(corpus, plan), plan).png()),
         batch=_batch(corpus, plan),
         has_classes=has_classes(corpus, config),
         trial=trial,
         curve=trial and trial.was_run and data_url(pictures.accuracy_curve(trial).png()),
         choices=choices,
+        times=times_of(model, corpus, [choice.config for choice in choices]),
+        verdict=model and as_html(part for part in parts_of(model) if not part.table),
         no_choices=no_choices,
         about=ABOUT,
         glossary=GLOSSARY,

@@ -4,9 +4,12 @@ from typing import Any
 
 import streamlit as st
 
+from ...corpus.memory import recall
 from ...plan import GLOSSARY, Choice, Figures, compare, plan_epoch, tradeoffs
 from ...plan.compare import GISTS, describe
 from ...plan.epoch import SAMPLE_SIZE, sample_of
+from ...plan.model.advice import Time, times_of
+from ...plan.model.words import TIME
 from ...plan.offers import uses_parts_or_packing
 from ...present import pictures
 from ...present.epoch import skyline
@@ -14,7 +17,7 @@ from ...present.units import size
 from ...wording import counted, percent
 from ..server.startup import samples
 from ..state.scene import SETTLE_SECONDS, Scene
-from ..widgets import charts, recommending, text, waiting
+from ..widgets import charts, checked, recommending, text, waiting
 from ..widgets.binding import action, on_chart_click
 from ..widgets.common import ESTIMATED, clips_in_a_step
 
@@ -26,9 +29,8 @@ _TERMS = {
     "peak": "Peak",
     "repeat_rate": "Repeat rate",
     "shapes": "Shapes",
-    "linear": "Linear work",
-    "attention": "Attention work",
 }
+_WORK = {"linear": "Linear work", "attention": "Attention work"}
 # In so few batches the same clips meet whatever is done, and an epoch takes seconds.
 _FEW_STEPS, _FEW_CLIPS = 30, 2000
 
@@ -60,12 +62,22 @@ def show(scene: Scene) -> None:
                 "Every row is padded to the maximum length, whatever the strategy. To see what "
                 "each could save, pad to the longest, on the Tune page."
             )
-    _table(scene, choices)
+    configs = [choice.config for choice in choices]
+    times = recall(
+        session, "times", lambda: times_of(scene.model, corpus, configs), (scene.key, scene.model)
+    )
+    _table(scene, choices, times)
+    checked.warn(scene)
+    checked.show(
+        scene,
+        "Work is not time, and parts or packing keep the gradient only for some models. A report "
+        "on yours tells both. Export has the lines that make one.",
+    )
     left, right = st.columns([1.2, 1], gap="medium")
     with right:
         text.section("What the figures mean")
-        terms = _terms(choices[0].figures)
-        text.facts({title: GLOSSARY[key] for key, title in terms.items()}, "terms")
+        terms, glossary = _terms(choices[0].figures, bool(times)), GLOSSARY | {"model": TIME}
+        text.facts({title: glossary[key] for key, title in terms.items()}, "terms")
     with left, st.container(gap="xsmall"), text.showing_errors():
         _curves(scene, choices)
     with st.container(gap="xsmall", key="epochs"), text.showing_errors():
@@ -74,7 +86,7 @@ def show(scene: Scene) -> None:
 
 def _headline(scene: Scene, random: Figures) -> None:
     session = scene.session
-    asked = (scene.key, session.marks_of(recommending.Recommended).max_shapes)
+    asked = (scene.key, scene.model, session.marks_of(recommending.Recommended).max_shapes)
     job = session.job("would_recommend", asked, recommending.job_function(scene))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         plain = f"Random batches are {percent(random.padding)} padding"
@@ -110,9 +122,10 @@ def _headline(scene: Scene, random: Figures) -> None:
         )
 
 
-def _terms(figures: Figures) -> dict[str, str]:
+def _terms(figures: Figures, is_timed: bool) -> dict[str, str]:
     """The titles of the figures that apply, by their keys in the glossary."""
-    terms = _TERMS | ({"skew": figures.skew_title} if figures.skew_of else {})
+    terms = _TERMS | ({"model": "Time on your model"} if is_timed else _WORK)
+    terms |= {"skew": figures.skew_title} if figures.skew_of else {}
     return terms | ({"deferred": "Deferred"} if figures.deferred else {})
 
 
@@ -120,17 +133,17 @@ def _title(choice: Choice) -> str:
     return f"Your {choice.detail}" if choice.name == "yours" else choice.detail.capitalize()
 
 
-def _table(scene: Scene, choices: list[Choice]) -> None:
+def _table(scene: Scene, choices: list[Choice], times: list[Time]) -> None:
     def line(cells: list[str], kind: str = "") -> None:
         st.html(f'<div class="pw-row {kind}">{"".join(f"<div>{c}</div>" for c in cells)}</div>')
 
-    titles = _terms(choices[0].figures) | {"steps": scene.units.steps_title}
+    titles = _terms(choices[0].figures, bool(times)) | {"steps": scene.units.steps_title}
     titles.pop("deferred", None)  # it stands under what is lost
-    with st.container(gap="xxsmall", key="strategies"):
+    with st.container(gap="xxsmall", key="strategies_timed" if times else "strategies"):
         with st.container(horizontal=True, wrap=False):
             line(["Strategy", *titles.values()], "pw-row-head")
             st.space(80)
-        for choice in choices:
+        for row, choice in enumerate(choices):
             figures, is_current = choice.figures, choice.is_own
             about = "" if figures.exact else "≈ "
             gist = GISTS[choice.name]
@@ -146,8 +159,7 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
                 f'<small title="{list(figures.peak_shape)}">{size(figures.peak_bytes)}</small>',
                 text.escape_html(percent(figures.repeat_rate)),
                 f"{figures.shapes:,}",
-                f"{choice.linear:.2f}×",
-                f"{choice.attention:.2f}×" + "<small>by a mask</small>" * (choice.name == "packed"),
+                *([_time_cell(times[row])] if times else _work_cells(choice)),
             ]
             if figures.skew_of:
                 cells.append(figures.skew_text + "<small>lopsided</small>" * figures.lopsided)
@@ -160,6 +172,15 @@ def _table(scene: Scene, choices: list[Choice]) -> None:
                     width=80,
                     on_click=action(scene.session, scene.session.adopt, choice.config),
                 )
+
+
+def _work_cells(choice: Choice) -> list[str]:
+    how = "<small>by a mask</small>" * (choice.name == "packed")
+    return [f"{choice.linear:.2f}×", f"{choice.attention:.2f}×{how}"]
+
+
+def _time_cell(time: Time) -> str:
+    return f"<b>{time.ratio:.2f}×</b><small>{time.detail}</small>"
 
 
 def _curves(scene: Scene, choices: list[Choice]) -> None:

@@ -13,6 +13,7 @@ from ...collate import CollateConfig
 from ...corpus import CorpusError, Resplit, ScanOptions
 from ...corpus.scan.refusal import no_such_path
 from ...corpus.storage.confine import Fence
+from ...plan.model import ModelReport
 from ...present.packages import require_packages
 from .startup import Startup, shipped_path
 
@@ -32,6 +33,7 @@ def launch(
     browser: bool,
     config: str | None = None,
     resplit: Resplit | None = None,
+    model: str | None = None,
 ) -> int:
     """Serve the app until it is stopped, and return the exit status.
 
@@ -39,7 +41,7 @@ def launch(
 
     Raises:
         CorpusError: for a wrong path or root, a busy port, or a host beyond loopback with no root.
-        CollateError: if `config` can't be read.
+        CollateError: if `config` or `model` can't be read.
         ImportError: under the light install.
     """
     require_packages("The app", "streamlit", "matplotlib", "librosa")
@@ -51,6 +53,9 @@ def launch(
         )
     startup = _validate_startup(path, options, root, config)
     startup = replace(startup, resplit=resplit.as_keywords() if resplit else None)
+    if model is not None:
+        ModelReport.load(model)
+        startup = replace(startup, model=os.path.abspath(model))
     port = _free_port(host, port)
     if not is_loopback(host):
         print(

@@ -27,6 +27,7 @@ class Startup:
     config: str | None = None
     resplit: dict[str, Any] | None = None
     """The keywords for `Corpus.resplit`."""
+    model: str | None = None
 
     @property
     def root(self) -> str | None:

@@ -17,6 +17,7 @@ from ...corpus import Resplit, ScanOptions, cache_folder
 from ...corpus.options import OF_THIS_MACHINE
 from ...corpus.storage.folders import data_folder, name_for
 from ...plan import LengthTrial
+from ...plan.model import ModelReport
 from .store import Store
 from .work import Loaded, ScanRequest, Settings, Work
 
@@ -113,7 +114,8 @@ class Saved:
         settings = Settings(chosen, loaded, frozenset(data.get("findings", [])))
         resplit = Resplit.of(**data["resplit"]) if data.get("resplit") else None
         trial = LengthTrial.model_validate(data["trial"]) if data.get("trial") else None
-        return Work(self._source(data), data["split"], settings, history, resplit, trial)
+        model = ModelReport.model_validate(data["model"]) if data.get("model") else None
+        return Work(self._source(data), data["split"], settings, history, resplit, trial, model)
 
 
 def _work_data(work: Work) -> dict[str, Any]:
@@ -139,6 +141,7 @@ def _work_data(work: Work) -> dict[str, Any]:
         "split": work.split,
         "resplit": work.resplit and work.resplit.as_keywords(),
         "trial": work.trial and work.trial.model_dump(),
+        "model": work.model and work.model.model_dump(),
         **data(work.settings, CollateConfig.to_dict),
         "history": [data(each, changes) for each in work.history],
     }

@@ -10,6 +10,7 @@ from ...corpus import Corpus
 from ...corpus.memory import recall
 from ...plan import Plan, plan_epoch
 from ...plan.epoch import is_sampled
+from ...plan.model import ModelReport
 from ...present.lengths import LengthSummary
 from ...present.units import Units
 from .jobs import Job
@@ -28,6 +29,10 @@ class Scene:
     @property
     def key(self) -> tuple[Corpus, CollateConfig]:
         return self.corpus, self.config
+
+    @property
+    def model(self) -> ModelReport | None:
+        return self.session.work.model
 
     @cached_property
     def units(self) -> Units:

@@ -11,6 +11,7 @@ from ...corpus import Corpus, CorpusError, Resplit
 from ...corpus.memory import forget
 from ...corpus.options import Progress
 from ...plan import starting_config, with_evaluation
+from ...plan.model import ModelReport
 from ..server.startup import Startup, samples
 from .dependent import NO_STATISTICS, following_evaluation, has_stale_statistics
 from .exclusions import remove_ids
@@ -69,12 +70,14 @@ class Session:
         self.split = startup.options.split or self.split
         if startup.path is None:
             self.to_continue = next(filter(os.path.exists, self.saved.recent()), None)
-        if startup.config:
-            try:
+        try:
+            if startup.config:
                 self.work = self.work.read_as(self.source)
                 self.load(os.path.basename(startup.config), CollateConfig.load(startup.config))
-            except CollateError as error:
-                self.say("error", str(error))
+            if startup.model:
+                self.use_model(ModelReport.load(startup.model))
+        except CollateError as error:
+            self.say("error", str(error))
 
     def fork(self) -> None:
         """Become a tab of its own, since another that is still open has the same address."""
@@ -102,7 +105,7 @@ class Session:
     @property
     def situation(self) -> object:
         """A value that changes whenever any setting does."""
-        return self.source, self.work.split, self.work.resplit, self.work.settings
+        return self.source, self.work.split, self.work.resplit, self.work.settings, self.work.model
 
     def adopt(self, config: CollateConfig, *, as_given: bool = False) -> None:
         """Replace the config, so that it can be undone.
@@ -141,6 +144,9 @@ class Session:
         """Adopt a file's config, which then goes along to other corpora."""
         self.work = self.work.with_settings(Settings(config, Loaded(name, config)))
         self._follows = True
+
+    def use_model(self, report: ModelReport | None) -> None:
+        self.work = replace(self.work, model=report)
 
     def reset(self) -> None:
         self.work = self.work.with_settings(Settings())

@@ -6,6 +6,7 @@ from typing import Any, Self
 from ...collate import CollateConfig
 from ...corpus import Resplit, ScanOptions
 from ...plan import LengthTrial
+from ...plan.model import ModelReport
 
 MOST_UNDONE = 30
 
@@ -47,6 +48,7 @@ class Work:
     """New splits, in place of the corpus's own."""
     trial: LengthTrial | None = None
     """The last trial of maximum lengths, which may be stale."""
+    model: ModelReport | None = None
 
     def with_settings(self, settings: Settings) -> Self:
         """The work with other settings, from which `undone` leads back."""

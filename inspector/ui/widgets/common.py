@@ -8,15 +8,18 @@ import polars as pl
 import streamlit as st
 
 from ...collate import CollateError
+from ...corpus.memory import recall
 from ...corpus.problems import worded
 from ...plan import GLOSSARY, Figures, channel_changes, label_changes
 from ...plan.epoch import SAMPLE_SIZE
+from ...plan.model.advice import times_of
+from ...plan.model.words import TIME, format_duration
 from ...present.csv_export import to_csv
 from ...present.units import size
 from ...wording import counted, percent
 from ..state.scene import Scene
 from ..state.session import Session
-from . import text, waiting
+from . import checked, text, waiting
 from .binding import action, download, tabs
 
 ESTIMATED = f"Estimated from {SAMPLE_SIZE:,} of the clips. The exact figures are on their way."
@@ -55,6 +58,11 @@ def _figure_row(scene: Scene, figures: Figures) -> None:
         ("Repeat rate", percent(figures.repeat_rate), GLOSSARY["repeat_rate"]),
         ("Shapes", f"{figures.shapes:,}", GLOSSARY["shapes"]),
     ]
+    key = (scene.key, scene.model)
+    for time in recall(
+        scene.session, "time", lambda: times_of(scene.model, scene.corpus, [scene.config]), key
+    ):
+        tiles.insert(1, ("Time on your model", format_duration(time.seconds), TIME))
     if figures.skew_of:
         tiles.append((figures.skew_title, figures.skew_text, GLOSSARY["skew"]))
     with st.container(horizontal=True, border=True, key="figures"):
@@ -104,6 +112,7 @@ def show_refusal(scene: Scene, error: BaseException) -> None:
 
 def cautions(scene: Scene) -> None:
     """What the loader would warn of, and what else was probably not meant."""
+    checked.warn(scene)
     session, plan = scene.session, scene.plan()
     if plan is None:
         return

@@ -58,7 +58,10 @@ def job_function(scene: Scene) -> Callable[[Progress], Recommendation]:
     """What a press of Recommend would work out now."""
     base = scene.session.work.settings.chosen
     shapes = scene.session.marks_of(Recommended).max_shapes
-    return lambda progress: recommend(scene.corpus, base, max_shapes=shapes, progress=progress)
+    model = scene.model
+    return lambda progress: recommend(
+        scene.corpus, base, max_shapes=shapes, model=model, progress=progress
+    )
 
 
 def adopt(session: Session, found: Recommendation) -> None:

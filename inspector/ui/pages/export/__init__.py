@@ -9,13 +9,14 @@ from ....collate.batching.schedule import Schedule
 from ....collate.notices import Notice
 from ....corpus.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
+from ....export.snippets import model_snippet
 from ....plan import Figures
 from ....present.summary import describe_losses
 from ....wording import percent
 from ...state.jobs import WRITING
 from ...state.scene import Scene
 from ...state.session import Marks
-from ...widgets import text, trying, waiting
+from ...widgets import checked, text, trying, waiting
 from ...widgets.binding import as_pills, download, remembered
 from ...widgets.common import ESTIMATED, cautions, config_download, headline_and_figures, show_tabs
 from . import manifests, shards
@@ -49,6 +50,7 @@ def show(scene: Scene) -> None:
         "Bundles and other toolkits": _targets,
         "Manifests": manifests.show,
         shards.TITLE: shards.show,
+        "Check your model": _model,
         "Report": _report,
         "The config": _config,
     }
@@ -92,6 +94,16 @@ def _snippets(scene: Scene) -> None:
         text.code(dataset_snippet(scene.config), "python")
 
 
+def _model(scene: Scene) -> None:
+    with st.container(gap="xsmall", key="model_snippet"):
+        text.section(
+            "Does padding change its answers, and which batching is fastest for it?",
+            "Run this where you train, beside collate.json. The app never runs your code.",
+        )
+        text.code(model_snippet(scene.corpus), "python")
+    checked.show(scene, "Load model.json here, and Recommend, Tune and Compare will follow it.")
+
+
 def _targets(scene: Scene) -> None:
     session = scene.session
     marks = session.marks_of(ExportMarks)
@@ -129,9 +141,9 @@ def _report(scene: Scene) -> None:
     text.section(
         "A report to attach to a pull request",
         "One self-contained HTML file: the histogram, the problems, the comparison, a batch, "
-        "the config, and the lengths that you tried on the Tune page.",
+        "the config, the lengths that you tried on the Tune page, and your model's verdict.",
     )
-    key = (*scene.key, trying.current_trial(scene))
+    key = (*scene.key, trying.current_trial(scene), scene.model)
     page = waiting.result_of(
         scene.session, "report", key, lambda _: report_html(*key), "Writing the report"
     )
