@@ -220,7 +220,7 @@ def test_the_schema_accepts_real_configs(corpus):
     "values",
     [
         {},
-        {"version": 2},
+        {"version": 3},
         {"version": 1, "lenght": {}},
         {"version": 1, "padding": {"side": "up"}},
         {"version": 1, "length": {"max_seconds": 0}},
