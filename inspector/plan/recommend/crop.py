@@ -61,7 +61,7 @@ def choose_random_crop(
     )
     if label_type(clips, plain.labels) == "class" and plain.labels.kind != "multi_hot":
         reason += " To measure that, use “Try lengths”, or padwise try-lengths."
-    if has_transcript(clips, config).any():
+    if has_transcript(clips, plain).any():
         changes["items.ignore"] = list(dict.fromkeys([*plain.items.ignore, "text"]))
         reason += " A crop makes a transcript false, so items.ignore keeps those out of the batch."
     return plain.updated(changes), reason
