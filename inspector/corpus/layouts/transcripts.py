@@ -41,9 +41,10 @@ def read(scan: Scan, files: list[str]) -> Rows:
     if "offset" not in rows.columns:
         return Rows(flag_untranscribed(rows))
     role = "text" if rows.drop_nulls("offset")["text"].count() else "label"
-    # A recording with no marks is whole, and its folder's name is not one of their labels.
+    if role == "label":  # An unmarked recording stays whole, and its folder is not such a label.
+        rows = rows.with_columns(pl.when(pl.col("offset").is_not_null()).then("label"))
     return Rows(
-        flag_untranscribed(rows, "text" if role == "text" else "offset"), (), {role: "marks"}
+        flag_untranscribed(rows, role), (), {role: "marks"}
     )
 
 

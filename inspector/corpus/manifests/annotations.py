@@ -16,8 +16,8 @@ SUFFIXES = (".textgrid", ".srt", ".vtt")
 UTTERANCES = re.compile(r"(?i)utt|sentence|text|transcri|phrase|subtitles")
 """The name of a tier that holds what was said."""
 
-_TIME = r"-?\d+(?:[.,]\d+)?"
-_AUDACITY = re.compile(rf"({_TIME})[ \t]+({_TIME})(?:[ \t]+(.*))?")
+_TIME = r"-?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?"
+_AUDACITY = re.compile(rf'"?({_TIME})"?([\t;,]| +)"?({_TIME})"?(?:(?:\2|\s+)(?:"([^"]*)"|(.*)))?')
 _STYLE = re.compile(r"</?[A-Za-z][^<>]*>|\{\\[^{}]*\}")
 _SILENCE = {"", "sil", "sp", "silent", "silence", "<sil>", "<eps>", "<p:>"}
 _WORDS = re.compile(r"(?i)(?:^|[ _-])words?$|^ort(?:-mau)?$")
@@ -98,16 +98,27 @@ def _is_alignment(marks: list[Mark]) -> bool:
 
 def _audacity(text: str) -> Tiers | None:
     """A line that starts with a backslash gives frequencies. TIMIT's and HTK's times are whole."""
-    lines = [line.strip() for line in text.splitlines() if line.strip() and line[0] != "\\"]
+    lines = [line.strip() for line in text.splitlines() if line.strip() and line[0] not in "\\#"]
     found = [match for line in lines if (match := _AUDACITY.fullmatch(line))]
-    if not found or len(found) < len(lines):
+    if not found or 2 * len(found) < len(lines):
         return None
-    times = [[float(time.replace(",", ".")) for time in match.group(1, 2)] for match in found]
-    decimal = any(not match[2].isdigit() for match in found)
+    marks = [
+        Mark(float(m[1].replace(",", ".")), float(m[3].replace(",", ".")), m[4] or m[5] or "")
+        for m in found
+    ]
+    decimal = any(not match[3].isdigit() for match in found)
     # One line of speech may itself start with two numbers.
-    if not (decimal and len(lines) > 1) and not ("\t" in text and (decimal or times[-1][1] < 8000)):
+    if not (decimal and len(found) > 1) and not (
+        "\t" in text and (decimal or marks[-1].end < 8000)
+    ):
         return None
-    return {"marks": [Mark(a, b, m[3] or "") for (a, b), m in zip(times, found, strict=True)]}
+    if odd := [
+        line for line in lines if re.search(r"\d[.,]\d", line) and not _AUDACITY.fullmatch(line)
+    ]:
+        raise BadManifest(
+            f"The line {odd[0][:60]!r} is not a start, an end and a label. Repair it."
+        )
+    return {"marks": marks}
 
 
 def _subtitles(text: str) -> list[Mark]:

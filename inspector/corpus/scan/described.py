@@ -18,8 +18,8 @@ from ..pattern import match_names, name_endings
 from ..problems import CorpusError
 from .sidecars import ROLES, clip_names, pair_with_clips
 
-_NO_VALUE = r"(?i)^(?:nan|n/?a|#n/a|null|none)$"
-_NUMBER = r"^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
+_NO_VALUE = r"(?i)^(?:nan|n/?a|#n/a|#div/0!|#value!|null|none)$"
+_NUMBER = r"^[-+]?(?:\d+\.?\d*|inf)(?:[eE][-+]?\d+)?$"
 _NAME_THE_KEY = Fix("Name its column of ids or file names", "columns", "id=NAME")
 
 

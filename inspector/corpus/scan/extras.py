@@ -14,7 +14,7 @@ from ..manifests.columns import EXTRA, find_column, is_audio_name, words_of
 from ..naming import sample_of
 
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})$"
-_DECIMAL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]\d+)?$"
+_DECIMAL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]\d+)?$|^-?inf$"
 _STARTS = {"start", "begin", "onset", "offset", "from", "tmin", "xmin", "t0"}
 _ENDS = {"end", "stop", "to", "tmax", "xmax", "t1"}
 _FLAGS = re.compile(
@@ -60,7 +60,7 @@ def note_unused(scan: Scan, clips: pl.DataFrame, extras: list[pl.Series], of_fil
         if why is not None:
             fix = Fix("Use it", "columns", f"{role}={name}") if role else None
             scan.note(f"The column {name} was not applied: {why}.", "unused", fix)
-    extras = [column for column in extras if not find_column(scan.id_column or "", [column.name])]
+    extras = [column for column in extras if not find_column(scan.id_column or "", [column.name.removeprefix("manifest_")])]
     if nameless and extras:
         names = join_names((column.name.removeprefix("manifest_") for column in extras), 12)
         text = f"The clips have no label or text, and these columns have no role: {names}."

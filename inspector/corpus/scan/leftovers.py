@@ -42,7 +42,7 @@ _OTHER_DATA = (
 _ANNOTATIONS = (".textgrid", ".eaf", ".srt", ".vtt", ".rttm", ".ctm", ".stm", ".trs", ".cha")
 _PER_CLIP = (*_ANNOTATIONS, *_TABLES, ".json", ".xml", ".txt", ".lab")
 _NEVER_LISTS = (
-    r"(?i)(?:^|/)(?:[^/]*(?:read.?me|licen[cs]e|changelog|checksum|md5|sha\d+|~\$)[^/]*"
+    r"(?i)(?:^|/)(?:[^/]*(?:read.?me|licen[cs]e|changelog|checksum|md5|sha\d+|sample.?submission|~\$)[^/]*"
     r"|[^/]*\.(?:md|rst|py|sh|ipynb|html?|pdf|png|jpe?g|log|ark|np[yz]|pt)"
     # What Kaldi's scripts derive from the tables that are read.
     r"|spk2utt|utt2(?:num_\w+|uniq)|reco2\w+|(?:feats|cmvn|vad)\.scp)$|(?:^|/)split\d+(?:utt)?/\d+/"

@@ -47,6 +47,7 @@ def assert_said(corpus):
         {"talk.en-GB.SRT": SRT.replace("\n", "\r\n").encode("utf-16")},
         {"subs/talk.wav.vtt": "\ufeff" + VTT},
         {"talk.txt": "1,00\t3,50\tSo it was 1999\n\\\t80\t900\n4\t4\tp\n5\t6\tR&D\n"},
+        {"talk.txt": 'start,end,text\n1.0,3.5,"So it was 1999"\n5.0,6.0,R&D\n'},
         # Whisper writes them all.
         {
             "talk.srt": SRT,
@@ -122,6 +123,7 @@ def test_a_tier_for_each_speaker(tmp_path):
         ("a.srt", SRT.replace(":05,", ":0x,")),
         ("a.vtt", VTT.replace(":05.", ":0x.")),
         ("a.TextGrid", "File type"),
+        ("a.txt", "1.0\t2.0\twren\n?\t3.5\towl\n"),
     ],
 )
 def test_a_damaged_annotation_is_a_problem(tmp_path, name, text):

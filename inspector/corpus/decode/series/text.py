@@ -119,10 +119,13 @@ class _Lines:
 def starts_with_numbers(path: str) -> bool:
     """False for a list of names with one number each, which is likelier a manifest."""
     with open(path, "rb", buffering=0) as file:
-        dialect = _Lines(file).dialect
+        dialect = (text := _Lines(file)).dialect
     names = [name.decode(errors="replace") for name in dialect.names]
     kept, kinds = choose(names, dialect.columns, dialect.numeric, Choice(), lambda _: [])
-    return not dialect.text or len(kept) > 1 or "time" in kinds.values()
+    if not dialect.text or len(kept) > 1 or "time" in kinds.values():
+        return True
+    columns = rows.by_column(text.head, dialect) or [()] * dialect.columns
+    return any(kind == "id" and 2 * len({*columns[p]}) < len(columns[p]) for p, kind in kinds.items())
 
 
 def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008

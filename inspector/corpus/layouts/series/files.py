@@ -71,12 +71,17 @@ def read(scan: Scan, files: list[str]) -> Rows:
     choice = Choice(wanted, options.series_columns, roles, options.text_encoding)
     labels = label_lists(files)
     arrays = [file for file in files if series.is_array(file)]
+    if scan.is_file and arrays and (twin := re.sub("(?i)^x(?![a-z])", "y", arrays[0])) != arrays[0]:
+        arrays += filter(None, [scan.beside("", twin)])
     labels = [file for file in labels if not series.is_array(file)]
     texts = [file for file in files if not series.is_array(file) and file not in labels]
     tables = [_measure_texts(scan, texts, choice), measure_arrays(scan, arrays, labels, choice)]
     table = pl.concat([t for t in tables if t.width], how="diagonal_relaxed")
     if "at_row" not in table.columns:
         scan.set_aside += labels
+    if labels and not arrays and "part" not in table.columns and len(texts) <= len(labels):
+        said = f"{labels[-1]} has labels, but each file beside it was read as one series."
+        scan.note(f"{said} If each row is a series, save the rows as X.npy.", "unused")
     if "part" in table.columns or arrays:
         table = table.sort("path", maintain_order=True)
     clips, forms, names = _aligned(scan, table)

@@ -68,6 +68,7 @@ def test_a_stack_gives_a_labelled_clip_for_each_row(tmp_path, shape, labels):
     corpus = open_corpus(saved(tmp_path, X_train=noise(*shape), y_train=labels))
     assert_signals(corpus, [x if len(x) == 50 else x.T for x in noise(*shape)])
     assert corpus.clips["id", "label", "split"].row(1) == ("X_train.npy#1", "2", "train")
+    assert open_corpus(tmp_path / "X_train.npy").clips.equals(corpus.clips)
 
 
 def test_stacks_in_one_file_and_labels_in_a_list(tmp_path):

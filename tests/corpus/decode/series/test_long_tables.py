@@ -125,3 +125,16 @@ def test_an_id_that_comes_and_goes_parts_nothing_unasked(tmp_path):
     assert len(corpus) == 1 and noted(corpus, "--column id=stimulus_id")
     build(tmp_path, {"r.csv": "id,time,a,b\n" + lines()})
     assert len(open_corpus(tmp_path, columns={"id": ""})) == 1
+
+
+def test_one_channel_with_names_for_ids(tmp_path):
+    table = "id,value\n" + "".join(f"{name},{n}.5\n" for name in ("ab", "cd") for n in range(4))
+    corpus = open_corpus(build(tmp_path, {"r.csv": table}))
+    assert column(corpus, "frames") == {"r.csv#ab": 4, "r.csv#cd": 4}
+
+
+def test_lists_of_labels_and_subjects_are_never_clips(tmp_path):
+    files = {"X_train.txt": "1.5 2.5\n" * 3, "y_train.txt": "1\n2\n1\n", "subject_train.txt": "4\n4\n5\n"}
+    corpus = open_corpus(build(tmp_path, files))
+    assert corpus.clips["id"].to_list() == ["X_train.txt"]
+    assert noted(corpus, "y_train.txt has labels")
