@@ -43,9 +43,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
     role = "text" if rows.drop_nulls("offset")["text"].count() else "label"
     if role == "label":  # An unmarked recording stays whole, and its folder is not such a label.
         rows = rows.with_columns(pl.when(pl.col("offset").is_not_null()).then("label"))
-    return Rows(
-        flag_untranscribed(rows, role), (), {role: "marks"}
-    )
+    return Rows(flag_untranscribed(rows, role), (), {role: "marks"})
 
 
 def with_transcripts(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -68,17 +66,13 @@ def with_transcripts(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
         for row, mark in enumerate(json.loads(found or "[]"), 1)
     ]
     segments = _with_roles(scan, pl.DataFrame(marks, infer_schema_length=None))
-    rows = rows.with_columns(origin=sources.fill_null(pairs["file"]).fill_null("")).drop(
-        "duration", "frames", strict=False
-    )
-    rows = rows.with_columns(pl.col("origin").cast(pl.Categorical)).with_row_index("_file")
-    rows = rows.join(
-        segments.cast({"_file": pl.UInt32}), on="_file", how="left", maintain_order="left_right"
-    )
+    origin = sources.fill_null(pairs["file"]).fill_null("").cast(pl.Categorical)
+    rows = rows.with_columns(origin=origin, _file=pl.int_range(pl.len()))
+    rows = rows.drop("duration", "frames", strict=False)  # Those are the whole files'.
+    rows = rows.join(segments, on="_file", how="left", maintain_order="left_right")
     both = [name.removesuffix("_right") for name in rows.columns if name.endswith("_right")]
-    return rows.with_columns(pl.coalesce(f"{n}_right", n).alias(n) for n in both).drop(
-        "_file", "^.*_right$"
-    )
+    rows = rows.with_columns(pl.coalesce(f"{name}_right", name).alias(name) for name in both)
+    return rows.drop("_file", "^.*_right$")
 
 
 def flag_untranscribed(rows: pl.DataFrame, column: str = "text") -> pl.DataFrame:
@@ -104,15 +98,10 @@ def _with_roles(scan: Scan, marks: pl.DataFrame) -> pl.DataFrame:
         if spoken and len(tiers) > 1 and not of_speech:  # a tier for each speaker
             segments = segments.with_columns(pl.col("speaker").fill_null(pl.col("tier")))
         if tiers != ["subtitles"]:
-            one = len(tiers) == 1
-            fix = Fix(
-                f"Read them as {other}s" if one else "Choose one tier",
-                "columns",
-                f"{other if one else role}={tiers[0]}",
-            )
-            scan.note(
-                f"The intervals of {join_with_and(tiers)} were read as {role}s.", "guess", fix
-            )
+            fix = Fix("Choose one tier", "columns", f"{role}={tiers[0]}")
+            if len(tiers) == 1:
+                fix = Fix(f"Read them as {other}s", "columns", f"{other}={tiers[0]}")
+            scan.note(f"Intervals of {join_with_and(tiers)} were read as {role}s.", "guess", fix)
     scan.note(f"The annotations cut the recordings into {counted(segments.height, 'segment')}.")
     if len(tiers) > 1:
         segments = segments.with_columns(pl.col("tier").alias("extra:tier"))
@@ -126,11 +115,9 @@ def _is_one_annotation(scan: Scan) -> bool:
 def _pairs(scan: Scan) -> pl.DataFrame:
     """Each audio `file`, with its `transcript` and its `annotation`, or nulls."""
     if scan.memo.transcripts is None:
-        audio = (
-            scan.neighbours.filter(ends_with(pl.col("file"), AUDIO_EXTENSIONS))
-            if _is_one_annotation(scan)
-            else scan.audio
-        )
+        audio = scan.audio
+        if _is_one_annotation(scan):
+            audio = scan.neighbours.filter(ends_with(pl.col("file"), AUDIO_EXTENSIONS))
         pairs = audio.with_columns(
             transcript=_paired(scan, audio, _ENDINGS), annotation=_paired(scan, audio, _MARKS)
         )

@@ -80,9 +80,8 @@ def with_joined(
     keys, pairs = _best_pairs(scan, table, rows)
     if not pairs.height:
         text = f"No row of {file} names a clip here, such as {rows['id'][0]}."
-        raise CorpusError(
-            f"{text} {describe_columns(table.columns)}", _NAME_THE_KEY, columns=table.columns
-        )
+        text += f" {describe_columns(table.columns)}"
+        raise CorpusError(text, _NAME_THE_KEY, columns=table.columns)
     joined, lost = pairs["_clip"].n_unique(), cells.height - pairs["_line"].n_unique()
     text = f"{name} was joined by {join_with_and(keys)} to {joined:,} of {rows.height:,} clips."
     scan.note(text + f" {lost:,} of its rows name no clip here, or several." * bool(lost))
@@ -92,20 +91,13 @@ def with_joined(
         values = cells[f"={column}"] if role else _as_numbers(cells[f"={column}"], table)
         # A recording's transcript is not that of each of its segments.
         own = pairs.filter(~pl.col("_shared")) if role == "text" else pairs
-        said = (
-            own.select("_clip", new=values.gather(own["_line"]))
-            .drop_nulls()
-            .unique(maintain_order=True)
-        )
-        if not said.height:
+        said = own.select("_clip", new=values.gather(own["_line"])).drop_nulls()
+        if not (first := said.unique("_clip", keep="first")).height:
             continue
-        if (first := said.unique("_clip", keep="first")).height < said.height:
-            scan.note(
-                f"{name} gives some clips more than one {column}. The first was used.", "guess"
-            )
-        new = pl.repeat(None, rows.height, dtype=pl.String, eager=True).scatter(
-            first["_clip"], first["new"]
-        )
+        if first.height < said.n_unique():
+            scan.note(f"{name} gives some clips several of {column}. The first was used.", "guess")
+        new = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+        new.scatter(first["_clip"], first["new"])
         rows = _merged(scan, rows, new.alias(column), role, stated)
     return rows, table.columns
 
@@ -135,12 +127,9 @@ def _best_pairs(scan: Scan, table: Cells, rows: pl.DataFrame) -> tuple[list[str]
     """The columns that name the most clips, and each `_line` of the table with its `_clip`."""
     told = scan.options.column_map
     by_hand = [find_column(told.get(role, ""), table.columns) for role in ("id", "path")]
-    likely = [c for c in table.columns if (role_of(c) or ("",))[0] == "id"]
-    likely += [
-        table.roles.get("path", ""),
-        *(c for c in table.columns if EXTRA + c in rows.columns and c.lower().endswith("id")),
-    ]
-    keys = [c for c in by_hand if c] or [c for c in likely if c] or table.columns[:1]
+    ids = [c for c in table.columns if (role_of(c) or ("",))[0] == "id" or c == scan.id_column]
+    likely = [*filter(None, [table.roles.get("path")]), *ids]  # An id may be a mere row number.
+    keys = [c for c in by_hand if c] or likely or table.columns[:1]
     clips = rows.with_columns(_name=clip_names(rows)).with_row_index("_clip")
     found = [_pairs_by(scan, table, key, clips) for key in dict.fromkeys(keys)]
     return max(found, key=lambda each: (each[1]["_line"].n_unique(), -each[1].height))
@@ -162,11 +151,8 @@ def _pairs_by(
         split=pl.lit(None, pl.String),
         own_split=False,
     )
-    if (
-        (start := table.roles.get("offset")) is None
-        or "offset" not in clips.columns
-        or not clips["offset"].count()
-    ):
+    start = table.roles.get("offset")
+    if start is None or "offset" not in clips.columns or not clips["offset"].count():
         return [key], pl.concat([exact, pair_with_clips(scan, said, clips, {key})]).sort("_line")
     # Segments are known by their file and their start.
     files = clips.unique("_name").select("_clip", "_name", "split", "^written$")

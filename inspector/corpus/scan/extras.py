@@ -60,7 +60,11 @@ def note_unused(scan: Scan, clips: pl.DataFrame, extras: list[pl.Series], of_fil
         if why is not None:
             fix = Fix("Use it", "columns", f"{role}={name}") if role else None
             scan.note(f"The column {name} was not applied: {why}.", "unused", fix)
-    extras = [column for column in extras if not find_column(scan.id_column or "", [column.name.removeprefix("manifest_")])]
+    extras = [
+        column
+        for column in extras
+        if not find_column(scan.id_column or "", [column.name.removeprefix("manifest_")])
+    ]
     if nameless and extras:
         names = join_names((column.name.removeprefix("manifest_") for column in extras), 12)
         text = f"The clips have no label or text, and these columns have no role: {names}."

@@ -101,6 +101,11 @@ def test_segments_are_joined_by_id_or_by_their_start(tmp_path):
     assert values(open_corpus(tmp_path / "c", join=tmp_path / "s.parquet"), "loss") == [1.5, 2, 3]
 
 
+def test_row_numbers_are_not_taken_for_numbered_files(tmp_path):
+    build(tmp_path, {"c/1.wav": 1, "c/2.wav": 1, "s.csv": "id,file,wer\n1,2.wav,7\n2,1.wav,5\n"})
+    assert values(open_corpus(tmp_path / "c", join=tmp_path / "s.csv"), "wer") == [5, 7]
+
+
 def test_a_table_that_cannot_be_joined_is_refused(tmp_path):
     build(tmp_path, {"c/a.wav": 1, "s.csv": "id,score,clip_no\nz,1,a\n"})
     with pytest.raises(CorpusError, match="No row of") as caught:

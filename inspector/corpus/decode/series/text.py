@@ -125,7 +125,9 @@ def starts_with_numbers(path: str) -> bool:
     if not dialect.text or len(kept) > 1 or "time" in kinds.values():
         return True
     columns = rows.by_column(text.head, dialect) or [()] * dialect.columns
-    return any(kind == "id" and 2 * len({*columns[p]}) < len(columns[p]) for p, kind in kinds.items())
+    return any(
+        kind == "id" and 2 * len({*columns[p]}) < len(columns[p]) for p, kind in kinds.items()
+    )
 
 
 def measure(path: str, choice: Choice = Choice()) -> SeriesSize:  # noqa: B008

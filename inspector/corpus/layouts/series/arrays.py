@@ -184,7 +184,11 @@ def _signals(scan: Scan, groups: list[list[Array]], label_lists: list[str]) -> l
 def _without_labels(scan: Scan, group: list[Array], label_lists: list[str]) -> list[Array]:
     """Give each array the labels that are named like it, if there is one for each of its rows."""
     folder = posixpath.dirname(group[0].file)
-    lists = [file for file in label_lists if posixpath.dirname(file) == folder and is_label_name(posixpath.basename(file))]
+    lists = [
+        file
+        for file in label_lists
+        if posixpath.dirname(file) == folder and is_label_name(posixpath.basename(file))
+    ]
     told = scan.options.column_map.get("label")
     labels = [a for a in group if is_label_name(a.title) or a.info.name == told]
     if not labels and not lists:

@@ -18,6 +18,7 @@ from ...splits import SPLIT
 
 _LABEL_WORDS = {"y", "ys", "label", "labels", "target", "targets"}
 _DATA_WORDS = {"x", "xs", "data", "signal", "signals", "features", "inputs", "samples"}
+_OF_SERIES = re.compile(rf"rul_|subjects?_(?:{SPLIT})\.")  # as NASA's and UCI's sets have
 
 
 def is_label_name(title: str) -> bool:
@@ -35,15 +36,12 @@ def pairing_key(title: str) -> tuple[str, ...]:
 def label_lists(files: list[str]) -> list[str]:
     """The text files named only for labels and a split. `y.txt` is no axis if there is no z."""
     found, known = [], {file.lower() for file in files}
-    for file in files:
+    for file in filter(re.compile("(?i)(?:y|label|target|rul_|subject)[^/]*$").search, files):
         folder, _, name = file.lower().rpartition("/")
         title = file.rpartition("/")[2].rpartition(".")[0]
         is_axis = "y" in name and f"{folder}/{name.replace('y', 'z')}".lstrip("/") in known
-        if (
-            is_label_name(title)
-            and not is_axis
-            and re.fullmatch(f"(?:{SPLIT})?", "".join(pairing_key(title)))
-        ) or name.startswith("rul_"):
+        only_labels = re.fullmatch(f"(?:{SPLIT})?", "".join(pairing_key(title)))
+        if (is_label_name(title) and only_labels and not is_axis) or _OF_SERIES.match(name):
             found.append(file)
     return found if len(found) < len(files) else []
 

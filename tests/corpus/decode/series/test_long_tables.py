@@ -134,7 +134,11 @@ def test_one_channel_with_names_for_ids(tmp_path):
 
 
 def test_lists_of_labels_and_subjects_are_never_clips(tmp_path):
-    files = {"X_train.txt": "1.5 2.5\n" * 3, "y_train.txt": "1\n2\n1\n", "subject_train.txt": "4\n4\n5\n"}
+    files = {
+        "X_train.txt": "1.5 2.5\n" * 3,
+        "y_train.txt": "1\n2\n1\n",
+        "subject_train.txt": "4\n4\n5\n",
+    }
     corpus = open_corpus(build(tmp_path, files))
     assert corpus.clips["id"].to_list() == ["X_train.txt"]
     assert noted(corpus, "y_train.txt has labels")
