@@ -30,7 +30,7 @@ from .options import ScanOptions
 from .problems import CorpusError, CorpusWarning, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit
-from .splits import purpose
+from .splits import purpose, training_and_evaluation
 from .twins import recording_keys
 
 CLIP_SCHEMA = pl.Schema(
@@ -402,6 +402,12 @@ class Corpus:
         asked, root = pl.Series(list(ids), dtype=pl.String), self.root.as_posix()
         mask, lost = match_ids(asked, self.clips, self.id_rows, root, self.options.audio_root)
         return mask.to_numpy(writable=True), lost.to_list()
+
+    @cached_property
+    def held_out(self) -> npt.NDArray[np.bool_]:
+        """A mask of the clips in validation and test splits."""
+        names = training_and_evaluation(self.splits)[1]
+        return self.clips["split"].is_in(names).fill_null(False).to_numpy()
 
     @cached_property
     def leaked(self) -> npt.NDArray[np.bool_]:

@@ -18,6 +18,7 @@ from inspector import CollateConfig, CorpusError, open_corpus
 from inspector.corpus import CorpusWarning
 from inspector.export import export
 from inspector.export.manifests import FORMATS
+from inspector.export.tfrecord import write_shards
 from inspector.present.csv_export import clip_rows
 
 TEXTS = ['=SUM(A1), "she" said', "-ça va; \\n 你好\ta  b", "007", None, "# NA", "@x |"]
@@ -153,6 +154,7 @@ def test_a_leaked_clip_stays_out_of_training(tmp_path):
     with pytest.warns(CorpusWarning, match="leave out 1 training clip"):
         open_corpus(build(tmp_path / "c", files)).write(tmp_path / "out", "csv")
     assert "a.wav" not in (tmp_path / "out/train.csv").read_text()
+    assert write_shards(open_corpus(tmp_path / "c", split="train"), tmp_path / "s").records == 1
 
 
 @pytest.mark.parametrize("form", ["kaldi", "csv"])

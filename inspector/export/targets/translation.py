@@ -13,7 +13,6 @@ from ...collate.batching.selection import Fate
 from ...collate.config.signal import SPEECH_RATE
 from ...collate.features import extractor_for
 from ...corpus import Corpus
-from ...corpus.splits import training_and_evaluation
 from ...plan import plan_epoch
 from ..errors import ExportError
 from ..keys import choices, spelled_out, unsupported_keys
@@ -110,9 +109,8 @@ class Translation:
     def _add_manifests(self, form: str) -> None:
         corpus, split = self.corpus, self.corpus.clips["split"]
         is_kept = self.plan.schedule.fates <= Fate.TOO_LONG  # The toolkit applies the limits.
-        held_out = split.is_in(training_and_evaluation(corpus.splits)[1]).fill_null(False)
         try:
-            made = make_manifests(corpus.filter(held_out.to_numpy() | is_kept), form, self.config)
+            made = make_manifests(corpus.filter(corpus.held_out | is_kept), form, self.config)
         except ExportError as error:
             self._without_manifests = error.notice.worded()
             return

@@ -9,14 +9,14 @@ from ...collate import CollateConfig
 from ...collate.arrays import Bools, Ints
 from ...collate.batching.checks import notices_of
 from ...collate.batching.schedule import Schedule
-from ...collate.batching.selection import Fate
+from ...collate.batching.selection import UNFIT, Fate
+from ...collate.clips import clips_of
 from ...collate.cuts import Cuts
 from ...collate.notices import Fix, Notice
 from ...collate.ruler import Ruler
 from ...corpus import Corpus
 from ...corpus.decode.containers.entry import MAX_RECORD_BYTES
 from ...corpus.options import Progress
-from ...corpus.splits import training_and_evaluation
 from ...wording import counted
 from ..errors import ExportError
 from .part import SAMPLE_BYTES, RecordFormat
@@ -59,6 +59,7 @@ def plan_contents(
     ruler, rate = None, None
     notices: list[Notice] = []
     if config is None:
+        corpus, notices = _without_unfit(corpus)
         frames = corpus.clips["frames"].to_numpy()
         zeros = np.zeros_like(frames)
         cuts = Cuts(np.arange(len(frames)), zeros, frames, np.ones(len(frames)), zeros)
@@ -91,6 +92,22 @@ def plan_contents(
     return Contents(corpus, cuts, channels, sizes, recipe, ruler, tuple(notices))
 
 
+def _without_unfit(corpus: Corpus) -> tuple[Corpus, list[Notice]]:
+    """Without what a loader leaves out of training under any config. Records lose the marks."""
+    table, is_training = clips_of(corpus), ~corpus.held_out
+    has_text = corpus.clips["text"].is_not_null().to_numpy()
+    unfit = {Fate.TRUNCATED: table.is_truncated & has_text, Fate.LEAKED: table.is_leaked}
+    notices = [
+        Notice("dropped", f"The shards lack {counted(count, 'training clip')}: {UNFIT[fate]}.")
+        for fate, mask in unfit.items()
+        if (count := int((mask & is_training).sum()))
+    ]
+    kept = corpus.filter(~(is_training & (unfit[Fate.TRUNCATED] | unfit[Fate.LEAKED])))
+    if not len(kept):
+        raise ExportError(f"No clip is left. {notices[0].text}")
+    return kept, notices
+
+
 def _planned(
     corpus: Corpus, config: CollateConfig, progress: Progress | None
 ) -> tuple[Cuts, Ruler, list[Notice]]:
@@ -98,8 +115,7 @@ def _planned(
 
     Shards of validation and test splits alone follow `length.evaluation`.
     """
-    held_out = training_and_evaluation(corpus.splits)[1]
-    is_held_out = corpus.clips["split"].is_in(held_out).fill_null(False).to_numpy()
+    is_held_out = corpus.held_out
     train, length = not is_held_out.all(), config.length
     schedule = Schedule(corpus, config, train=train, progress=progress)
     followed, notices = supported_config(schedule, config)

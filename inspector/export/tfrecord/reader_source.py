@@ -4,6 +4,7 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ...collate import CollateConfig
 from ...collate.features import filters, kaldi
@@ -57,6 +58,8 @@ def reader_for(contents: Contents, prefix: str, shards: int) -> Reader:
         "signals": ["audio", "target"] if recipe.paired else ["audio"],
         "splits": list(corpus.splits),
         "split_required": bool(mixed),
+        "with_mixed_rates": [] if recipe.rate else _with_mixed_rates(corpus.clips),
+        "allow_nan": config.audio.allow_nan,
         "channels": channels,
         "starts": recipe.has_starts,
         "max_samples": ruler.max_samples,
@@ -96,13 +99,20 @@ def _rates(contents: Contents) -> list[float]:
     return [rate] if rate else contents.corpus.clips["sample_rate"].unique().sort().to_list()
 
 
+def _with_mixed_rates(clips: pl.DataFrame) -> list[str]:
+    """The splits whose clips can't share a batch, and "all" if the whole set can't."""
+    is_mixed = pl.col("sample_rate").n_unique() > 1
+    splits = clips.filter(is_mixed.over("split"))["split"].drop_nulls().unique().sort()
+    return [*splits, "all"] if clips.select(is_mixed).item() else []
+
+
 def _plain_config(contents: Contents, notices: list[Notice]) -> CollateConfig:
     """What the reader does when there is no config: buckets of 32 clips, padded with zeros."""
     if len(rates := _rates(contents)) > 1:
         listed = ", ".join(f"{rate:g}" for rate in rates[:8])
         text = (
-            f"The clips have different sample rates ({listed} Hz), and the reader doesn't "
-            "resample. Give a config with audio.sample_rate."
+            f"The clips have different sample rates ({listed} Hz), which the reader refuses to "
+            "batch together. Give a config with audio.sample_rate."
         )
         notices.append(Notice("rates", text))
     fewest, most = contents.channels.min(), contents.channels.max()

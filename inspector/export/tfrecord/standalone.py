@@ -48,6 +48,11 @@ def load(
     splits = [*SETTINGS["splits"], "all"]
     if split not in splits and (split is not None or SETTINGS["split_required"]):
         raise ValueError(f"Choose a split: pass split= one of {splits}.")
+    if (split or "all") in SETTINGS["with_mixed_rates"]:
+        raise ValueError(
+            "These clips have different sample rates. Write the shards with a config that sets "
+            "audio.sample_rate, or resample what records() and parse() give."
+        )
     if split not in (None, "all"):
         dataset = dataset.filter(partial(_in_split, split))
     draws = tf.data.Dataset.from_tensors(tf.constant(-1, tf.int64)).repeat()
@@ -135,6 +140,9 @@ def _row(record: Any, draw: Any) -> Tensors:
         start = tf.where(draw < 0, spare // 2, draw % (spare + 1))
     signals = {name: found[name][start : start + count] for name in SETTINGS["signals"]}
     for name, signal in signals.items():
+        if not SETTINGS["allow_nan"]:
+            remedy = "holds NaN or infinity. Exclude it in a config, or set audio.allow_nan."
+            tf.debugging.Assert(tf.reduce_all(tf.math.is_finite(signal)), [found["id"], remedy])
         if SETTINGS["channels"]:
             signals[name] = tf.ensure_shape(signal, [None, SETTINGS["channels"]])
         else:

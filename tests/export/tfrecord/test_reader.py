@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 from support.exported import run
 from support.peers import require
@@ -235,3 +236,16 @@ def test_the_reader_runs_after_a_move_without_padwise_and_text_stays_text(corpus
         [*command, os.fspath(moved)], capture_output=True, text=True, cwd=tmp_path, timeout=240
     )
     assert "labels int64 [24]" in result.stdout, result.stderr
+
+
+def test_nothing_false_reaches_the_model_without_a_config(tf, sample_data, tmp_path):
+    messy = open_corpus(sample_data / "messy")
+    load, _, report = exported(messy, tmp_path / "a")
+    assert (report.records, "truncated" in report.warnings[0]) == (len(messy) - 1, True)
+    with pytest.raises(ValueError, match="different sample rates"):
+        load(split="train")
+    train = messy.select("train").filter(pl.col("sample_rate") == 16000)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\.wav.*holds NaN"):
+        list(exported(train, tmp_path / "b")[0]())
+    batches = exported(train, tmp_path / "c", {"audio.allow_nan": True})[0]()
+    assert any(np.isnan(batch["inputs"]).any() for batch in batches)
