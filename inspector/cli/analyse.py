@@ -247,6 +247,6 @@ def recommend(
 
 
 def _keeps_settings(old: "CollateConfig", new: "CollateConfig") -> bool:
-    """Whether `new` has every value of `old` that is not a default."""
-    defaults, kept = type(old)().flat(), new.flat()
-    return all(value in (defaults[key], kept[key]) for key, value in old.flat().items())
+    """Whether `new` has every value of `old` that is not a default, in either format."""
+    harmless = [new.flat(), type(old)().flat(), type(old)(version=1).flat()]
+    return all(any(each[key] == value for each in harmless) for key, value in old.flat().items())

@@ -38,6 +38,7 @@ def ids(batch):
 
 def assert_same_batches(corpus, config, dataset):
     """Each batch is what padwise builds from the same cuts, and together they hold every cut."""
+    config = config.updated({"length.evaluation": "same"})  # These are shards of training.
     schedule = Schedule(corpus, config, train=False)
     waiting = {}
     for cut in schedule.cuts().to_list():

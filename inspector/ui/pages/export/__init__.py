@@ -7,7 +7,6 @@ import streamlit as st
 from ....collate.batching.checks import notices_of
 from ....collate.batching.schedule import Schedule
 from ....collate.notices import Notice
-from ....corpus.splits import training_and_evaluation
 from ....export import TARGETS, dataset_snippet, export, folder_snippet
 from ....export.snippets import model_snippet
 from ....plan import Figures
@@ -62,12 +61,9 @@ def _evaluation(scene: Scene) -> None:
     session, config, whole = scene.session, scene.config, scene.corpus.whole()
 
     def check(_: object) -> list[Notice]:
-        held_out = (
-            whole.clips["split"].is_in(training_and_evaluation(whole.splits)[1]).fill_null(False)
-        )
         # Trimming has measured only the open split.
-        is_own = config.audio.trim_db or not held_out.any()
-        corpus = scene.corpus if is_own else whole.subset(held_out.to_numpy())
+        is_own = config.audio.trim_db or not whole.held_out.any()
+        corpus = scene.corpus if is_own else whole.subset(whole.held_out)
         found = notices_of(Schedule(corpus, config, train=False))
         return [notice for notice in found if notice.kind == "partial_evaluation"]
 
