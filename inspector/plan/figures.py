@@ -84,7 +84,7 @@ class Figures:
         return (
             f"Steps are lopsided, with a {self.skew_of} skew of {self.skew:.0%}: length goes with "
             f"the {self.skew_of} here, so a step of like lengths is no fair sample. That can cost "
-            "accuracy. Random batches avoid it, whole, in parts or packed."
+            "accuracy. Random batches avoid it, and so do parts and packing."
         )
 
     @property

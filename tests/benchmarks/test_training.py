@@ -1,11 +1,14 @@
+import re
+
 import pytest
 from support.making import lengths_only, long_tailed, noise
 
-from benchmarks.training import long
+from benchmarks.training import accuracy, agreement, corpora, long
 from benchmarks.training.__main__ import main
 from benchmarks.training.runs import train
 from benchmarks.training.tasks import MODELS, make_task
 from inspector import CollateConfig
+from inspector.plan.trial import network
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -33,3 +36,17 @@ def test_the_long_transformer_keeps_its_gradient_in_parts():
     whole = CollateConfig().updated(settings)
     steps = (long.steps(items, each)[0] for each in (whole, whole.updated({"batching.parts": 4})))
     assert long.gradient_change(long.Recogniser("transformer", 16, 1), *steps) < 1e-4
+
+
+def test_the_accuracy_and_the_agreement_are_tabled(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(network, "STEPS", 2)
+    machines = str(corpora.write_machines(tmp_path / "machines", clips=100))
+    accuracy.main([machines, "--folds", "2", "--epochs", "1"])
+    out = capsys.readouterr().out
+    skews = dict(re.findall(r"^\| (\w+) \| (\d+)% \|", out, re.M))
+    assert int(skews["buckets"]) > 5 > int(skews["recommended"]) and "deferred" in out
+    knocks = str(corpora.write_knocks(tmp_path / "knocks", clips=90))
+    agreement.main([knocks, "--seeds", "2", "--steps", "1"])
+    assert re.search(
+        r"^\| no limit.*1.00× \| 1.00× \|\n\nCorrelation", capsys.readouterr().out, re.M
+    )

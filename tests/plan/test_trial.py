@@ -218,3 +218,10 @@ def test_the_report_has_the_trial_or_says_how_to_get_it(endings, tmp_path):
     page = report_html(endings, config(), found)
     assert 'id="trial"' in page and found.cells()[1][2] in page and "stand-in" in page
     assert "--try-lengths" in report_html(open_corpus(class_folders(tmp_path, 6)), config())
+
+
+def test_a_clip_that_cannot_be_read_is_named(tmp_path):
+    corpus = open_corpus(class_folders(tmp_path, 90))
+    (tmp_path / "no" / "clip003.wav").unlink()
+    with pytest.warns(match="clip003"), pytest.raises(CollateError, match="clip003.*exclude it"):
+        try_lengths(corpus, config())

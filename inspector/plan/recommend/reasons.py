@@ -97,7 +97,8 @@ def _sizes(
     change = "as it does"
     if figures.steps != baseline.steps:
         change = f"against {baseline.steps:,}"
+    usual = "plain random" if config.batching.strategy == "random" else "random"
     return (
         f"A step holds {held}. An epoch takes {counted(figures.steps, 'step')}, {change} with "
-        "random batches." + " To fit the budget to your device, use fit_budget." * chose_budget
+        f"{usual} batches." + " To fit the budget to your device, use fit_budget." * chose_budget
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...collate import CollateConfig
+from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Floats
 from ...collate.clips import clips_of
 from ...collate.features import extractor_for
@@ -61,12 +61,15 @@ class Inputs:
         """Every clip as an item, whose id is its place in the list."""
         items: Items = []
         labels = dict(corpus.clips.select("id", "label").rows())
-        for batch in _quiet_loader(corpus, self._once, train=False):
+        loader = _quiet_loader(corpus, self._once, train=False)
+        for batch in loader:
             values = batch["inputs"][0, : batch["lengths"][0]].numpy()
             values = values[:, None] if values.ndim == 1 else values
             label = classes.index(labels[batch["ids"][0]])
             items.append({"audio": values, "label": label, "id": str(len(items))})
             on_clip()
+        for id_, reason in loader.skipped.items():
+            raise CollateError(f"Clip {id_!r} can't be read. Repair it, or exclude it. {reason}")
         return items
 
     def loader(self, items: Items, limit: float | None, *, train: bool, seed: int = 0) -> Any:
@@ -86,4 +89,4 @@ def _quiet_loader(data: Corpus | Items, config: CollateConfig, train: bool) -> A
     from ...collate import make_dataloader
 
     with warnings.catch_warnings(action="ignore"):
-        return make_dataloader(data, config, train=train, rank=0, world_size=1)
+        return make_dataloader(data, config, train=train, rank=0, world_size=1, on_error="skip")

@@ -11,7 +11,7 @@ from ...wording import counted, percent
 
 STAND_IN = (
     "The network is a small stand-in for your model, so go by the shape of its curve and not by "
-    "its accuracy. A model that uses more context may lose more to a crop."
+    "its accuracy. Yours may lose more to a crop, or less."
 )
 _NOTABLE_LOSS = 0.05
 _CLASSES_NAMED = 3
@@ -142,7 +142,7 @@ class LengthTrial(BaseModel):
         return (
             f"{self.method} Classes count equally, ± is the spread over {counted(seeds, 'seed')}, "
             "and a class's loss is in points. Time is the padded length of an epoch of random "
-            f"batches, which a CNN's time follows. {STAND_IN}"
+            f"batches; a small model saves less. {STAND_IN}"
         )
 
     def name(self, row: TriedLength) -> str:

@@ -56,7 +56,7 @@ def show(scene: Scene) -> None:
         else:
             waiting.rerun_after(job)
     with st.container():
-        _headline(scene, choices[0].figures)
+        _headline(scene, choices)
         if config.padding.to == "max_length":
             text.notice(
                 "Every row is padded to the maximum length, whatever the strategy. To see what "
@@ -84,8 +84,8 @@ def show(scene: Scene) -> None:
         _epochs(scene, choices)
 
 
-def _headline(scene: Scene, random: Figures) -> None:
-    session = scene.session
+def _headline(scene: Scene, choices: list[Choice]) -> None:
+    session, random = scene.session, choices[0].figures
     asked = (scene.key, scene.model, session.marks_of(recommending.Recommended).max_shapes)
     job = session.job("would_recommend", asked, recommending.job_function(scene))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -101,6 +101,8 @@ def _headline(scene: Scene, random: Figures) -> None:
             choice = found.choice + " batches" * (
                 is_random and not uses_parts_or_packing(found.config)
             )
+            if figures.deferred and (limit := found.config.length.max_seconds):
+                choice += f" and a random crop to {scene.units.length(limit)}"
             text.headline(
                 f"Recommend chooses {choice}, with {percent(figures.padding)} padding",
                 f"{plain}. This takes {counted(figures.steps, 'training step')} of "
@@ -113,7 +115,13 @@ def _headline(scene: Scene, random: Figures) -> None:
                 disabled=is_used,
                 on_click=action(session, recommending.adopt, session, found),
             )
-    if random.steps < _FEW_STEPS and random.clips < _FEW_CLIPS:
+    if lopsided := [choice.figures for choice in choices if choice.figures.lopsided]:
+        text.notice(
+            f"Length goes with the {lopsided[0].skew_of} here, so the rows marked ⚠ have lopsided "
+            "steps, which can cost accuracy.",
+            "warning",
+        )
+    elif random.steps < _FEW_STEPS and random.clips < _FEW_CLIPS:
         is_sample = session.source.path in samples(session.root)
         text.notice(
             f"With {counted(random.clips, 'clip')}, this corpus is too small for batching to "

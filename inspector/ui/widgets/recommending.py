@@ -98,7 +98,8 @@ def reasons(scene: Scene) -> None:
                     st.page_link(navigation.page("export"), label="Take it to your training loop")
                     st.page_link(navigation.page("batches"), label="See its batches")
                 if found.offers:
-                    with st.expander("Keep the batches random, if your model allows it"):
+                    kept = "the clips whole" if found.figures.deferred else "the batches random"
+                    with st.expander(f"Keep {kept}, if your model allows it"):
                         for offer in found.offers:
                             _offer(scene, offer)
 

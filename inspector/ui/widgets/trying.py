@@ -57,8 +57,8 @@ def show(scene: Scene, bars: Sequence[Bar]) -> None:
     elif kept and kept.was_run:
         if not trial:
             text.notice(
-                "This result is stale: the clips, the input or the way of cropping has changed "
-                "since. Try the lengths again.",
+                "This result is stale: the clips, the input, the cropping or the evaluation has "
+                "changed. Try the lengths again.",
                 "warning",
             )
         if kept.unit == scene.units.name:
