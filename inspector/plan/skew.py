@@ -34,7 +34,7 @@ def label_type(clips: Clips, labels: Labels) -> str | None:
     first = column[int(column.present.argmax())]
     if isinstance(first, ArrayLabel | tuple):
         return "class" if kind.is_multi_hot else None
-    is_score = str(labels.kind) == "score" or (isinstance(first, float) and not kind.is_class)
+    is_score = kind.is_score or (isinstance(first, float) and not kind.is_class)
     return "score" if is_score else "class"
 
 

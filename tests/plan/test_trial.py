@@ -223,5 +223,5 @@ def test_the_report_has_the_trial_or_says_how_to_get_it(endings, tmp_path):
 def test_a_clip_that_cannot_be_read_is_named(tmp_path):
     corpus = open_corpus(class_folders(tmp_path, 90))
     (tmp_path / "no" / "clip003.wav").unlink()
-    with pytest.warns(match="clip003"), pytest.raises(CollateError, match="clip003.*exclude it"):
+    with pytest.warns(match="clip003"), pytest.raises(CollateError, match=r"clip003.*exclude it"):
         try_lengths(corpus, config())

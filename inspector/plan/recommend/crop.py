@@ -22,6 +22,9 @@ from .length import describe_fate, may_have_transcripts
 # A step's fixed cost brings this to nearly half of the time. Lower isn't safe: a network with max
 # pooling lost 7 points on real activities at 0.2, and under 2 at this share.
 _WORK = 0.35
+# Where only a crop to the median left more work than this, it cost 5 points on real gestures.
+_WORTH_THE_RISK = 0.5
+_OPEN_TO_CROP = ("auto", "keep_start", "random_crop")  # format 1 spells its default "keep_start"
 
 
 def choose_random_crop(
@@ -35,11 +38,7 @@ def choose_random_crop(
         saves_time: Whether batches stay random, so that the crop is to save what grouping would.
     """
     clips, length = whole.clips, plain.length
-    is_open = length.max_seconds is None and length.too_long in (
-        "auto",
-        "keep_start",
-        "random_crop",
-    )
+    is_open = length.max_seconds is None and length.too_long in _OPEN_TO_CROP
     if not is_open or limited.length.has_windows or may_have_transcripts(clips, plain):
         return None
     samples, ruler = np.sort(whole.rows.samples), Ruler(plain, whole.ruler.rate)
@@ -68,11 +67,17 @@ def choose_random_crop(
 
 
 def _longest_for_time(samples: Ints) -> float:
-    """The highest maximum at which random batches take `_WORK` of the work, or else the median."""
+    """The highest maximum at which random batches take `_WORK` of the work, or else the median.
+
+    If even the median would save too little, it is the 95th percentile, which takes only a tail.
+    """
     # The chance that a batch's longest clip reaches each of these lengths, which rise.
     chances = 1 - (np.arange(len(samples)) / len(samples)) ** DEFAULT_BATCH_SIZE
     work = np.cumsum(np.diff(samples, prepend=0) * chances)
-    return max(float(np.interp(_WORK * work[-1], work, samples)), float(np.median(samples)))
+    median = len(samples) // 2
+    if work[median] > _WORTH_THE_RISK * work[-1]:
+        return float(np.percentile(samples, 95))
+    return max(float(np.interp(_WORK * work[-1], work, samples)), float(samples[median]))
 
 
 def _longest_for_budget(samples: Ints, ruler: Ruler) -> float:

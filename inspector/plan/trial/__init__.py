@@ -198,7 +198,7 @@ def _treatment(config: CollateConfig) -> str:
     cut = f"Longer clips were {_CUTS[length.too_long]}"
     if length.too_long == "windows":
         return f"{cut}, which voted in scoring."
-    if length.evaluation == "whole":
+    if length.evaluation == "whole" or (length.evaluation, length.too_long) == ("auto", "drop"):
         return f"{cut} in training, and scored whole."
     if length.too_long == "random_crop":
         return f"{cut} in training, and scored by their middle."

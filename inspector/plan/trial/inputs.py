@@ -29,7 +29,7 @@ class Inputs:
         if not (corpus.is_series or extractor_for(config.features).framed):
             hop = max(round(rate / 100), 1)
             features = {"kind": "mfcc", "n_mfcc": 20, "hop_length": hop, "n_fft": 3 * hop + hop % 2}
-        audio = config.audio.model_dump() | {"normalize": "none"}
+        audio = config.audio.model_dump() | {"normalize": "none", "allow_nan": False}
         plain = CollateConfig().updated({"labels.kind": "none", "items.aligned": []})
         self._once = plain.updated({"audio": audio, "batching.batch_size": 1})
         self._each = CollateConfig().updated(

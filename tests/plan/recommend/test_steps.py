@@ -87,10 +87,11 @@ def test_a_datasets_scores_are_looked_at_too():
     assert (found.choice, found.config.length.too_long) == ("random", "random_crop")
 
 
-def test_a_crop_for_time_keeps_half_of_the_clips_whole(tmp_path):
-    seconds = np.linspace(1, 2, 400)
-    found = recommend(lengths_only(tmp_path, seconds, label=named(seconds > 1.5)))
-    assert found.config.length.max_seconds == pytest.approx(1.5, abs=0.011)
+@pytest.mark.parametrize(("shortest", "whole"), [(0.1, 0.5), (2, 0.95)])
+def test_a_crop_stops_at_the_median_or_at_a_tail_if_that_saves_little(tmp_path, shortest, whole):
+    seconds = np.r_[np.linspace(shortest, 2.2, 202), np.linspace(2.2, 5.5 - shortest, 198)]
+    found = recommend(lengths_only(tmp_path, seconds, label=named(seconds > 2.2)))
+    assert found.figures.cropped / 400 == pytest.approx(1 - whole, abs=0.02)
 
 
 @pytest.mark.parametrize("length", [{"max_seconds": 5}, {"too_long": "drop"}])
