@@ -39,7 +39,7 @@ def workbook_as_csv(path: str, by_hand: Mapping[str, str]) -> tuple[bytes, list[
                 raise_if_empty=False,
                 read_options={"skip_rows": 0},
             )
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError):
         raise ValueError("it is damaged, has a password, or is no workbook") from None
     sheets = {
         name: sheet.select(pl.all().str.replace(_DAY_ZERO, ""))
