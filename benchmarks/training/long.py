@@ -88,15 +88,16 @@ def steps(items: list[dict], config: CollateConfig) -> list[list[Batch]]:
 
 
 def epoch_seconds(model: nn.Module, epoch: list[list[Batch]]) -> float:
-    """With the optimiser, and with no wait for the device until the end."""
+    """With the optimiser: CPU time, or on a GPU, the time until it has finished."""
     is_gpu = model.first.weight.is_cuda
-    optimizer, began = torch.optim.Adam(model.parameters(), 1e-5, fused=is_gpu), time.perf_counter()
+    clock = time.perf_counter if is_gpu else time.thread_time
+    optimizer, began = torch.optim.Adam(model.parameters(), 1e-5, fused=is_gpu), clock()
     for parts in epoch:
         accumulate(model, parts)
         optimizer.step()
     if is_gpu:
         torch.cuda.synchronize()
-    return time.perf_counter() - began
+    return clock() - began
 
 
 def gradient_change(model: nn.Module, whole: list[Batch], parts: list[Batch]) -> float:

@@ -39,8 +39,8 @@ class Batches:
         self._rows, self._rate = rows, self.schedule.ruler.rate
         self.ruler = Ruler(rows, self._rate)
         self.epoch, self.all_cuts = self.schedule.epoch(0, 1), self.schedule.cuts()
-        steps = np.bincount(self.epoch.step_of, self.epoch.sizes)
-        self.clips_in_a_step = max(int(np.median(steps)), 2)
+        steps = np.bincount(self.epoch.step_of, self.epoch.sizes).astype(int)
+        self.clips_in_a_step = max(int(np.median(np.repeat(steps, steps))), 2)
         order = np.random.default_rng(0).permutation(len(self.all_cuts))
         self.cuts = self.all_cuts[order[:_SAMPLE]].to_list()
         """A random sample, in a random order."""

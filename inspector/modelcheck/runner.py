@@ -257,7 +257,7 @@ def same_arrays(one: Arrays, other: Arrays, tolerance: float = 1e-9) -> bool:
 
 def describe_error(error: BaseException | None) -> str:
     text = " ".join(str(error).split())
-    return f"{type(error).__name__}: {text[:300].rstrip('.')}{'…' if len(text) > 300 else '.'}"
+    return f"{type(error).__name__}: {text[:300].rstrip('.')}{'...' if len(text) > 300 else '.'}"
 
 
 def _cloned(batch: Any) -> Any:

@@ -60,7 +60,7 @@ class Timer:
             while (result := self._first_passes(group)) is None and len(group.cuts) > 1:
                 group = self._within(group, _area(group) / 2)
             timed += [(group, *result)] if result else []
-        # Later rounds meet the machine in another mood, and the quickest pass of a shape counts.
+        # The machine's speed drifts, so each shape is timed again later.
         for extra in range(8):
             if time.monotonic() - began > (_SECONDS * 0.7 if extra < 1 else 2):
                 break
@@ -175,7 +175,7 @@ class Timer:
             padded=float(ruler.seconds(group.padded)),
             longest=float(lengths.max()),
             real=float(lengths.sum()),
-            seconds=min(seconds),
+            seconds=sorted(seconds)[(len(seconds) - 1) // 3],
             set_up=seconds[0] - seconds[1],
         )
 
@@ -188,6 +188,8 @@ def _clock(device: torch.device) -> float:
     """Seconds, once the device is done. Linux tells how many of a CPU's went to other programs."""
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
-    elif _SCHEDULER.exists():
-        return time.perf_counter() - int(_SCHEDULER.read_text().split()[1]) / 1e9
+    while device.type == "cpu" and _SCHEDULER.exists():
+        queued, now = _SCHEDULER.read_text().split()[1], time.perf_counter()
+        if queued == _SCHEDULER.read_text().split()[1]:  # or a wait fell between the two readings
+            return now - int(queued) / 1e9
     return time.perf_counter()

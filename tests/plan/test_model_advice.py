@@ -92,7 +92,7 @@ def test_the_commands_follow_a_report(sample_data, tmp_path):
 
     report_on(is_sound=False).save(tmp_path / "m.json")
     compared = run("compare")
-    assert "other gradient" in compared.stdout and "Padding changes" in compared.stderr
+    assert "gradient differs" in compared.stdout and "Padding changes" in compared.stderr
     rows = {row["name"]: row for row in json.loads(run("compare", "--json").stdout)}
     assert rows["sorted"]["epoch_seconds"] < rows["random"]["epoch_seconds"]
     run("report", "--out", tmp_path / "r.html")

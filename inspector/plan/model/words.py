@@ -19,7 +19,7 @@ CAUSES = {
     ),
     "convolution": (
         "A convolution or a pooling window reads padding at the clip's end.",
-        "Give the padding the value that the layer pads with (0, or −inf for a maximum) just "
+        "Give the padding the value that the layer pads with (0, or -inf for a maximum) just "
         "before it, and pad on the right.",
     ),
     "attention": (
@@ -36,7 +36,7 @@ CAUSES = {
     ),
     "last_step": (
         "It takes the batch's last step, or another that is padding for this clip.",
-        "Take each clip's own step, lengths − 1, or give an RNN a pack_padded_sequence.",
+        "Take each clip's own step, lengths - 1, or give an RNN a pack_padded_sequence.",
     ),
     "recurrence": (
         "An RNN runs through padding before it reaches the clip.",
@@ -93,7 +93,7 @@ def format_duration(seconds: float) -> str:
 
 
 def gradient_remark(is_kept: bool | None) -> str:
-    return {True: "same gradient", False: "other gradient", None: ""}[is_kept]
+    return {True: "same gradient", False: "gradient differs", None: ""}[is_kept]
 
 
 def verdict(report: "ModelReport") -> str:
@@ -225,4 +225,4 @@ def as_html(parts: Iterable[Part]) -> str:
             for item in part.items
         )
         html += [f"<ol>{''.join(items)}</ol>"] * bool(part.items)
-    return f"<div class='pw-model'>{''.join(html)}</div>"
+    return f"<div class='pw-model'>{''.join(html)}</div>".encode(errors="replace").decode()
