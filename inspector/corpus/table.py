@@ -270,6 +270,7 @@ class Corpus:
             self._edited(self.clips.with_columns(new), repeat),
             extra_columns=tuple(dict.fromkeys(extras)),
             edited=tuple(dict.fromkeys((*(self.edited or ()), *names))),
+            class_names=() if "label" in names else self.class_names,
         )
         if "split" not in names:
             return corpus
@@ -478,7 +479,14 @@ class _EditedWhole:
         both = pl.concat([self.clips.unique("id"), others], how="diagonal_relaxed")
         clips = whole.clips.select("id").join(both, "id", maintain_order="left")
         extras = (*whole.extra_columns, *(n for n in clips.columns if n not in whole.clips))
-        return replace(whole, clips=clips, extra_columns=extras, edited=(*DESCRIBED, *extras))
+        is_numbered = self.clips["label"].is_in(whole.class_names).all()
+        return replace(
+            whole,
+            clips=clips,
+            extra_columns=extras,
+            edited=(*DESCRIBED, *extras),
+            class_names=whole.class_names if is_numbered else (),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as its result, since an expression may hold a lambda."""

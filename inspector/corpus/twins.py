@@ -67,7 +67,10 @@ def recording_keys(clips: pl.DataFrame, *, of_files: bool, segments: bool) -> li
     found = [signal_keys(clips)]
     if segments:
         inside = set(locator_columns(clips.columns)) - {"at_start", "at_channels"}
-        file = pl.when(pl.col("path").is_not_null()).then(pl.struct("path", *inside).hash())
+        # Parquet rows that link to one file differ in their numbers, which then don't count.
+        is_link = pl.col("at_offset").is_null() & (pl.col("at_coding") == "file")
+        place = [pl.when(~is_link if "at_coding" in inside else True).then(n) for n in inside]
+        file = pl.when(pl.col("path").is_not_null()).then(pl.struct("path", *place).hash())
         found += clips.select(file, "target").get_columns()
     for _, twins in twins_by_name(clips) if of_files else ():
         empty = pl.repeat(None, clips.height, dtype=pl.UInt64, eager=True)

@@ -206,3 +206,11 @@ def test_shared_speakers_are_counted_until_they_are_kept_apart(tmp_path):
     made = table(tmp_path, ROWS).resplit(SHARES)
     assert "share 6 of the 6 speakers" in made.notes[-1]
     assert "speakers" not in " ".join(made.resplit(SHARES, "speaker").notes)
+
+
+def test_parquet_rows_that_link_to_one_file_share_a_split(tmp_path):
+    build(tmp_path, {f"{n}.wav": 0.1 for n in range(10)})
+    links = [{"bytes": None, "path": f"{n % 10}.wav"} for n in range(40)]
+    audio = pl.Series(links, dtype=pl.Struct({"bytes": pl.Binary, "path": pl.String}))
+    pl.DataFrame({"audio": audio}).write_parquet(tmp_path / "data.parquet")
+    assert sides(open_corpus(tmp_path / "data.parquet").resplit(SHARES), "path") == {1}

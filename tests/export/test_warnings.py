@@ -124,7 +124,8 @@ def code(result):
 
 
 def test_the_walk_covers_every_key():
-    assert {*OTHER_VALUES, "version"} == set(CollateConfig().flat())
+    checks_on_reading = {"audio.allow_nan", "audio.channel_names"}
+    assert {*OTHER_VALUES, *checks_on_reading, "version"} == set(CollateConfig().flat())
 
 
 @pytest.mark.parametrize("target", TOOLKITS)
@@ -158,7 +159,7 @@ def test_shards_name_exactly_the_settings_that_they_lack(corpus, tmp_path):
             if any(line.startswith(key) for line in report.warnings):
                 lacking.add(f"{key}={value}" if isinstance(value, str) else key)
     assert lacking == {
-        *("augment.speeds", "length.too_long=windows", "length.evaluation=whole"),
+        *("augment.speeds", "length.too_long=windows"),
         *("padding.to=packed", "padding.gap", "batching.parts"),
         *("batching.strategy=sorted", "batching.strategy=pools"),
         *("labels.per_frame", "labels.frame_rate", "output.waveform", "items.passthrough"),

@@ -48,7 +48,7 @@ class RecordFormat:
 
     @property
     def has_ids(self) -> bool:
-        """Whether the records hold class or token ids."""
+        """Whether the records hold class or token ids, or a score."""
         kind = label_kind(self.config.labels.kind if self.config else "none")
         return kind.column is not None and (self.has_label or (self.has_text and kind.is_tokens))
 
@@ -144,7 +144,8 @@ class _Encoder:
             ids = self._labels.encode(info.label or "", text)
             if self._labels.kind.is_multi_hot:
                 ids = np.flatnonzero(np.asarray(ids))
-            features["labels"] = np.asarray(ids, np.int64).ravel()
+            dtype = np.float32 if self._labels.kind.is_score else np.int64
+            features["labels"] = np.asarray(ids, dtype).ravel()
         lossy = recipe.encoding != "float"
         clipped = lossy and not all(np.abs(samples).max() <= 1 for samples in signals.values())
         return example.encode(features), clipped

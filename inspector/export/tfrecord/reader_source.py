@@ -78,6 +78,7 @@ def reader_for(contents: Contents, prefix: str, shards: int) -> Reader:
         "labels": None
         if not recipe.has_ids
         else {
+            "score": label_kind(labels.kind).is_score,
             "sequence": label_kind(labels.kind).is_tokens,
             "multi_hot": labels.depth if label_kind(labels.kind).is_multi_hot else None,
             "pad_value": labels.pad_value,

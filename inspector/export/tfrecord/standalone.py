@@ -101,7 +101,7 @@ def parse(record: Any) -> Tensors:
     if SETTINGS["starts"]:
         spec["start"] = scalar(tf.int64)
     if SETTINGS["labels"]:
-        spec["labels"] = listed(tf.int64)
+        spec["labels"] = listed(tf.float32 if SETTINGS["labels"]["score"] else tf.int64)
     for name in SETTINGS["signals"]:
         spec[name] = listed(tf.float32) if encoding == "float" else scalar(tf.string)
     row = tf.io.parse_single_example(record, spec)
@@ -269,6 +269,8 @@ def _arranged(values: Any) -> Any:
 
 def _labels(ids: Any, lengths: Any) -> Tensors:
     settings = SETTINGS["labels"]
+    if settings["score"]:
+        return {"labels": ids[:, 0], "label_lengths": lengths}
     pad_value = tf.constant(settings["pad_value"], tf.int64)
     if settings["multi_hot"]:
         ids = tf.where(tf.sequence_mask(lengths, tf.shape(ids)[1]), ids, -tf.ones_like(ids))

@@ -10,7 +10,7 @@ _IN_THE_RECORDS = [
     *choices("audio.channels", "mono", "first", "keep"),
     *("length.min_seconds", "length.max_seconds", "length.overlap_seconds"),
     *choices("length.too_long", "keep_center", "keep_end", "drop", "windows"),
-    *choices("labels.kind", "none", "class", "multi_hot", "characters", "words"),
+    *choices("labels.kind", "none", "score", "class", "multi_hot", "characters", "words"),
     *("labels.vocabulary", "labels.unknown", "labels.blank", "labels.num_classes"),
     *("ctc.drop", "ctc.subsampling", "ctc.receptive_field", "items.aligned"),
 ]

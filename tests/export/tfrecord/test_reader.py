@@ -250,3 +250,10 @@ def test_nothing_false_reaches_the_model_without_a_config(tf, sample_data, tmp_p
         list(exported(train, tmp_path / "b")[0]())
     batches = exported(train, tmp_path / "c", {"audio.allow_nan": True})[0]()
     assert any(np.isnan(batch["inputs"]).any() for batch in batches)
+
+
+def test_scores_reach_the_reader(corpus, tmp_path):
+    scored = corpus.with_columns(label=np.arange(24) / 7)
+    load, config, report = exported(scored, tmp_path, {"labels.kind": "score"})
+    assert_same_batches(scored, config, load(train=False))
+    assert report.warnings == ()
