@@ -162,11 +162,11 @@ class BatchBuilder:
         )
         if config.output.waveform:
             own["waveform"] = waveform_beside([row.signals["inputs"] for row in rows], placement)
-        own |= self._labels.batch(examples, placement) | self._origins(rows)
+        own |= self._labels.batch(examples, placement) | self.origins(rows)
         for key in batch.keys() & {*own, "labels", "label_lengths"}:
             raise _taken(key, "Rename that aligned signal.")
         batch |= own
-        for key, plain in _plain_fields(examples).items():
+        for key, plain in plain_fields(examples).items():
             if key in batch:
                 raise _taken(key, "Remove it from items.passthrough, or rename it in transform.")
             batch[key] = plain
@@ -183,7 +183,7 @@ class BatchBuilder:
         stacked = padding.pad(rows, starts, padded, config.padding, fill)
         return padding.arrange(stacked, config.output)
 
-    def _origins(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    def origins(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
         """Where the rows came from and which step they serve, where the config makes that vary."""
         config, origins = self.config, {}
         if config.length.has_windows or config.audio.trim_db:
@@ -197,10 +197,16 @@ class BatchBuilder:
 
 def without_rows(batch: Any) -> Any:
     """Empty a batch in place. Its keys, types and other axes stay, and so do a step's totals."""
-    for key, values in batch.items():
-        if isinstance(values, list) or values.ndim:
-            batch[key] = values[: 1 if key == "cu_seqlens" else 0]
+    for fields in (batch, getattr(batch, "details", {})):  # a processor's batch has both
+        for key, values in fields.items():
+            fields[key] = first_rows(values, 1 if key == "cu_seqlens" else 0)
     return batch
+
+
+def first_rows(values: Any, count: int) -> Any:
+    """Of a batch's array or list. A scalar stays as it is."""
+    has_rows = isinstance(values, list) or getattr(values, "ndim", 0) > 0
+    return values[:count] if has_rows else values
 
 
 def _taken(key: str, remedy: str) -> CollateError:
@@ -237,7 +243,7 @@ def _check_alike(rows: list[dict[str, Samples]], examples: Sequence[Example]) ->
                 )
 
 
-def _plain_fields(examples: Sequence[Example]) -> dict[str, list[Any]]:
+def plain_fields(examples: Sequence[Example]) -> dict[str, list[Any]]:
     """What travels beside the tensors, as lists."""
     fields: dict[str, list[Any]] = {
         "ids": [example.id for example in examples],

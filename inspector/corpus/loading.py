@@ -93,7 +93,7 @@ class CorpusOrigin(Origin):
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus, self.name = corpus, str(corpus.path)
-        self.channel_names = corpus.channel_names
+        self.channel_names, self.class_names = corpus.channel_names, corpus.class_names
 
     def reader(self, config: CollateConfig, context: bool) -> "CorpusExamples":
         return CorpusExamples(self._corpus, config, context)

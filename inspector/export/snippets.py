@@ -9,7 +9,7 @@ from ..corpus.options import OF_THIS_MACHINE
 from .literals import keywords, python, python_block
 from .stand_in import stand_in
 
-MAIN = 'if __name__ == "__main__":  # workers import this file again on Windows and macOS\n'
+MAIN = 'if __name__ == "__main__":  # spawned workers import this file again\n'
 
 
 def folder_snippet(corpus: Corpus, config: CollateConfig) -> str:

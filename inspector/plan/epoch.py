@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -163,6 +164,7 @@ def plan_epoch(
     epoch: int = 0,
     world_size: int = 1,
     train: bool = True,
+    processor: Any = None,
     progress: Progress | None = None,
 ) -> Plan:
     """The exact batches of an epoch, for a corpus, a map-style Dataset or lengths in seconds.
@@ -171,10 +173,19 @@ def plan_epoch(
     >>> figures.steps, round(figures.padding, 2)
     (1, 0.33)
 
+    With a Hugging Face `processor`, it is the plan of a loader that is given that processor.
+
     Raises:
         CollateError: The config doesn't fit the source, so a loader would refuse it too.
     """
+    if processor is not None:
+        from ..collate.processor import ProcessorAdapter  # which imports torch
+
+        adapter = ProcessorAdapter(processor, config)
+        source, config = adapter.with_tokens(clips_of(source, adapter.config)), adapter.config
     schedule = Schedule(source, config, train=train, progress=progress)
+    if processor is not None:
+        adapter.inputs.check(schedule.longest_seconds())
     return Plan(schedule, schedule.epoch(epoch, world_size), epoch, world_size)
 
 

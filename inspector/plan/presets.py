@@ -50,15 +50,15 @@ PRESETS = {
     ),
     "wav2vec2": Preset(
         "wav2vec 2.0",
-        "16 kHz mono waveforms, each with mean 0 and variance 1, zero-padded on the right. Clips "
-        "under the encoder's 400-sample window are dropped, and so are transcripts that CTC can't "
-        "spell at its 320-sample stride. The maximum length stays yours.",
+        "16 kHz mono waveforms, each with mean 0 and variance 1, zero-padded on the right. Every "
+        "batch is padded to at least 0.205 s, the 10 frames of the model's time mask. Transcripts "
+        "that CTC can't spell at its stride of 320 are dropped. The maximum length stays yours.",
         "transformers' Wav2Vec2FeatureExtractor and Wav2Vec2Config",
         _ZERO_PADDED_WAVEFORMS
         | {
             "audio.normalize": "standard",
-            "length.min_seconds": 0.025,
-            "length.too_short": "drop",
+            "length.min_seconds": (400 + 9 * 320) / 16000,
+            "length.too_short": "pad",
             "padding.to": "longest",
             "ctc.subsampling": 320,
             "ctc.receptive_field": 400,

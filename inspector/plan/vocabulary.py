@@ -75,10 +75,18 @@ def _kind_of_labels(clips: Clips) -> str | None:
     """Fractions are scores, and so are whole numbers of which too few recur to be classes."""
     if (cells := _cells(clips, "label")).is_empty():
         return None
+    if set(map(composed, cells)) <= set(_numbered_classes(clips)):
+        return "class"
     if (numbers := _numbers(cells)) is not None:
         is_sparse = len(cells) > max(_FEW_NUMBERS, clips.column("label").present.sum() / 2)
         return "score" if is_sparse or (numbers % 1 != 0).any() else "class"
     return "multi_hot" if _hold_several(cells.to_list()) else "class"
+
+
+def _numbered_classes(clips: Clips) -> list[str]:
+    """Those of a ClassLabel, whose numbers a model's `label2id` relies on."""
+    names = (composed(name) for origin in clips.origins for name in origin.class_names)
+    return list(dict.fromkeys(names))
 
 
 def _has_words(clips: Clips) -> bool:
@@ -124,6 +132,9 @@ def label_changes(source: Source, kind: str) -> dict[str, Any]:
             )
         names = set() if labels.is_score else _tokens(values, kind)
         tokens = sorted(names, key=_natural if labels.is_class else None)
+        numbered = _numbered_classes(clips) if labels.is_class else []
+        if names <= set(numbered) or len(clips.origins) > 1:  # or else they were relabelled
+            tokens = list(dict.fromkeys(numbered + tokens))
         if labels.is_tokens:
             special = [BLANK, UNKNOWN]
             tokens = special + [token for token in tokens if token not in special]

@@ -20,7 +20,7 @@ from ..collate import CollateConfig, CollateError, make_dataloader
 from ..collate.clips.sources import is_stream
 from ..collate.config import check_config
 from ..collate.labels import label_kind
-from ..collate.processor import IGNORED_LABEL
+from ..collate.processor.targets import IGNORED_LABEL
 
 Reduction = Literal["tokens", "clips", "sum"]
 _OLDEST, _NEWEST = (5, 26), (5, 27)

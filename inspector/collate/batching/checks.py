@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..clips.labels import has_transcript, label_column
+from ..clips.labels import WHISPER_TOKENS, has_transcript, label_column
 from ..config.features import Features
 from ..features import FramedExtractor
 from ..features.mel import Mfcc
@@ -18,6 +18,8 @@ from .selection import UNFIT, Fate, Selection
 # `inputs` is a small part of what a step needs, so a batch this large fits next to no device.
 HUGE_BATCH_BYTES = 8 * 10**9
 _ENOUGH_TEXTS = 10_000  # they give the share of unknown tokens to a point or so, in 0.1 s
+_NAMED_CLIPS = 5
+_WHISPERS_SHAPE = ("max_length", 30, 16000)
 _SPREAD_THE_COST = {
     Fate.CROPPED: "A higher maximum length spreads the cost.",
     Fate.TOO_LONG: "A higher maximum length spreads the cost.",
@@ -40,6 +42,7 @@ def notices_of(
         *_false_transcripts(selection),
         *_evaluation(selection),
         *_labels(selection),
+        *_long_transcripts(selection),
     ]
     counted += (*_repeats(epoch), *_short_ranks(epoch)) if epoch else ()
     if within:
@@ -65,11 +68,12 @@ def _left_out(selection: Selection) -> Iterator[Notice]:
     counts = np.bincount(selection.fates, minlength=len(Fate))
     for fate, reason in reasons.items():
         if counts[fate]:
-            first = selection.clips.name(int((selection.fates == fate).argmax()))
+            clips = np.flatnonzero(selection.fates == fate)[:_NAMED_CLIPS]
+            first = ", ".join(map(selection.clips.name, clips))
             yield Notice(
                 fate.name.lower(),
                 f"{counts[fate]:,} of {len(selection.fates):,} clips, such as {first}, are left "
-                f"out of training: {reason}.",
+                f"out of {'training' if selection.train else 'evaluation'}: {reason}.",
             )
 
 
@@ -124,6 +128,32 @@ def _labels(selection: Selection) -> Iterator[Notice]:
         sample = column.take(kept[:: len(kept) // _ENOUGH_TEXTS + 1])
         if text := unknown_tokens(sample, labels):
             yield Notice("unknown_tokens", text)
+
+
+def _long_transcripts(selection: Selection) -> Iterator[Notice]:
+    """Those near Whisper's limit. Without its tokenizer, that can only be guessed."""
+    clips, config = selection.clips, selection.config
+
+    def generous_count(text: str) -> int:
+        """A token for each byte, and for two of ASCII, of which a token holds about four."""
+        return len(text.encode(errors="replace")) - len(text.encode("ascii", "ignore")) // 2
+
+    shape = config.padding.to, config.length.max_seconds, config.audio.sample_rate
+    if clips.tokens is not None and clips.max_tokens:
+        is_long = clips.tokens > 0.9 * clips.max_tokens
+        cause = "They are kept, but generation stops there too, and may cut them short."
+    elif shape == _WHISPERS_SHAPE and selection.is_transcribed.any():
+        counts = clips.recall("bytes", lambda: clips.column("text").map(generous_count))
+        is_long = counts > WHISPER_TOKENS
+        cause = "Given processor=, a loader and plan_epoch count them, and leave out those over it."
+    else:
+        return
+    if (long := selection.kept[is_long[selection.kept]]).size:
+        yield Notice(
+            "long_transcripts",
+            f"{len(long):,} of {len(clips):,} transcripts, such as that of {clips.name(long[0])}, "
+            f"come near the {WHISPER_TOKENS} tokens that Whisper takes. {cause}",
+        )
 
 
 def _repeats(epoch: Epoch) -> Iterator[Notice]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
 from ..clips import Clips
-from ..clips.labels import ctc_lengths, has_transcript
+from ..clips.labels import WHISPER_TOKENS, ctc_lengths, has_transcript
 from ..clips.table import Progress
 from ..config import CollateConfig, check_config
 from ..config.signal import Augment
@@ -29,7 +29,8 @@ class Fate(IntEnum):
     TRUNCATED = 6
     LEAKED = 7
     UNSCORED = 8
-    EXCLUDED = 9
+    TOO_MANY_TOKENS = 9
+    EXCLUDED = 10
 
 
 DROPPED_BY = {
@@ -42,6 +43,7 @@ UNFIT = {
     Fate.TRUNCATED: "their audio is truncated or damaged, so their transcripts are false",
     Fate.LEAKED: "a validation or test split has the same audio",
     Fate.UNSCORED: "they have no score",
+    Fate.TOO_MANY_TOKENS: f"their transcripts are over Whisper's {WHISPER_TOKENS} tokens",
 }
 """Why clips are left out of training under any limits."""
 
@@ -104,6 +106,9 @@ class Selection:
         self.fates = self._fates(self.samples, slice(None))
         if train:
             self._leave_out_unfit()
+        if clips.tokens is not None and clips.max_tokens:
+            is_wordy = clips.tokens > clips.max_tokens
+            self.fates[is_wordy & (self.fates <= Fate.CROPPED)] = Fate.TOO_MANY_TOKENS
         self.fates[excluded] = Fate.EXCLUDED
         self.kept = np.flatnonzero(self.fates <= Fate.CROPPED)
         self._check_evaluation()
@@ -197,6 +202,13 @@ class Selection:
         length = self.config.length
         if self.train or length.evaluation == "same":
             return
+        for clip in np.flatnonzero(self.fates == Fate.TOO_MANY_TOKENS)[:1]:
+            raise CollateError(
+                f"The transcript of {self.clips.name(clip)} is over the {self.clips.max_tokens} "
+                "tokens that the model takes, so it has no loss. Exclude such clips, set "
+                'length.evaluation to "same" to leave them out, or set labels.kind to "none" and '
+                "score what it generates against batch.text."
+            )
         for clip in np.flatnonzero(self.fates == Fate.TOO_LONG)[:1]:
             raise CollateError(
                 f'length.evaluation is "{length.evaluation}", and {self.clips.name(clip)} '

@@ -12,6 +12,8 @@ from ..labels import LabelEncoder, is_names, label_kind
 from .column import Column
 from .table import Clips
 
+WHISPER_TOKENS = 448  # the positions of its decoder, in every checkpoint
+
 
 class ArrayLabel(NamedTuple):
     """Stands in a table for a label that is an array, which may be too large to keep."""
@@ -75,6 +77,8 @@ def ctc_lengths(clips: Clips, labels: Labels) -> Ints | None:
 
 def label_lengths(clips: Clips, labels: Labels) -> Ints:
     """What each clip adds to the sum of a batch's `label_lengths`; -1 if it can't be encoded."""
+    if clips.tokens is not None:
+        return clips.tokens
     encoder = LabelEncoder(labels)
 
     def length(value: Any) -> int:

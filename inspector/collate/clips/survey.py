@@ -99,6 +99,7 @@ class Surveyor:
             "text": example.text or None,
             "label": label_cell(self._labels, example.label, example.text),
             "speaker": next(map(str, speakers), None),
+            "language": example.context.get("language"),
         }
         shape = signal.frames, signal.rate, signal.channels, signal.is_audio
         needed = self._labels.ctc_length_of_ids(example.label)

@@ -37,6 +37,8 @@ class Origin:
     keeps_rate = False
     """Whether the user's own code has chosen the sample rate."""
     channel_names: tuple[str, ...] = ()
+    class_names: Sequence[str] = ()
+    """The labels in the order of their numbers, if the source has numbered them."""
     skipped: Mapping[str, str] = {}
     """The items that could not be read, and why."""
 
@@ -102,6 +104,10 @@ class Clips:
     """Whether the signals are series or features, whose channels stay apart by default."""
     is_transformed: bool = False
     """Whether a `transform` comes between these labels and the batch's."""
+    tokens: Ints | None = None
+    """How many tokens a processor makes of each transcript, where that has been counted."""
+    max_tokens: int | None = None
+    """The most of those that its model takes."""
     memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     @classmethod

@@ -76,7 +76,7 @@ class ItemReader:
         if rate and target and rate != target:
             step, remedy = (
                 f"resample them from {rate:g} to {target:g} Hz",
-                "Unset audio.sample_rate",
+                "Unset audio.sample_rate, and give no processor=, which takes only audio",
             )
             raised = target >= max(LOWEST_AUDIO_RATE, _STEEPEST_RESAMPLING * rate)
             fast = max(rate, target) >= LOWEST_AUDIO_RATE

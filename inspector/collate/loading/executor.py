@@ -1,15 +1,17 @@
 """What a DataLoader's worker does with the cuts of one batch."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..batch import BatchBuilder, Row, without_rows
+from ..batch import BatchBuilder, Row, plain_fields, without_rows
+from ..batching.schedule import Schedule
+from ..clips import Clips
 from ..collator import as_tensors, limit_threads
 from ..config import CollateConfig
 from ..cuts import Cut
@@ -17,6 +19,10 @@ from ..errors import BadClip, CollateError
 from ..items.example import Example, Skipped, skip_or_raise
 from ..waveform import sample_count
 from .hooks import Transform, own_randomness, seed_for, transformed
+from .reading import CutReader
+
+if TYPE_CHECKING:
+    from ..processor import ProcessorAdapter
 
 
 class Salvaged(NamedTuple):
@@ -32,7 +38,7 @@ class LoaderHooks:
 
     transform: Transform | None = None
     batch_transform: Callable[[Any], Any] | None = None
-    processor: Callable[[list[Any], list[Example], int], dict[str, Any]] | None = None
+    processor: "ProcessorAdapter | None" = None
     on_error: str = "raise"
 
     def __post_init__(self) -> None:
@@ -45,6 +51,11 @@ class LoaderHooks:
     @property
     def skips(self) -> bool:
         return self.on_error == "skip"
+
+    def applied_to(self, clips: Clips) -> Clips:
+        """The table, with what a schedule must know of these hooks."""
+        clips = replace(clips, is_transformed=self.transform is not None)
+        return self.processor.with_tokens(clips) if self.processor else clips
 
 
 class Executor:
@@ -67,7 +78,9 @@ class Executor:
 
     def __call__(self, examples: Sequence[Example | Skipped]) -> Any:
         limit_threads(self._build.config)
-        has_user_code = self._hooks.transform or self._hooks.batch_transform
+        has_user_code = (
+            self._hooks.transform or self._hooks.batch_transform or self._hooks.processor
+        )
         with own_randomness() if has_user_code else nullcontext():
             read = [self._row(example, number) for number, example in enumerate(examples)]
             rows = [each for each in read if isinstance(each, Row)]
@@ -77,6 +90,19 @@ class Executor:
             batch = self._finish(rows) if rows else None
         self._build.notices.warn()
         return Salvaged(batch, {each.id: each.reason for each in skipped}) if skipped else batch
+
+    def rehearse(self, schedule: Schedule, reader: CutReader) -> None:
+        """Try any processor on real clips, so that it is refused before the first batch."""
+
+        def read(cut: Cut) -> Row | None:
+            with suppress(ValueError, OSError):  # its own batch will raise that, or skip it
+                if isinstance(example := reader.__getitems__([cut])[0], Example):
+                    return self._build.normalised(self._build.read(example, schedule.ruler.rate))
+            return None
+
+        if self._hooks.processor is not None:
+            with own_randomness():
+                self._hooks.processor.rehearse(schedule, read)
 
     def _row(self, example: Example | Skipped, number: int) -> Row | Skipped:
         """Errors in a transform are never skipped."""
@@ -138,7 +164,8 @@ class Executor:
         build, examples = self._build, [row.example for row in rows]
         if self._hooks.processor is None:
             return as_tensors(build.assemble(rows))
-        samples = [build.normalised(row).signals["inputs"] for row in rows]
-        return self._hooks.processor(
-            samples, examples, build.padded_length(rows, build.ruler(examples))
-        )
+        seed_for(rows[0], build.config.batching.seed, "processor")  # some dither, and CLAP's draws
+        padded = build.padded_length(rows, build.ruler(examples))
+        batch = self._hooks.processor([*map(build.normalised, rows)], padded, self._train)
+        batch.details |= as_tensors(build.origins(rows) | plain_fields(examples))
+        return batch

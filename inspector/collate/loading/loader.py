@@ -20,6 +20,7 @@ from ..errors import CollateError
 from ..notices import Notice
 from .executor import Executor, LoaderHooks, Salvaged
 from .hooks import Transform
+from .lightning import align, calling_fit_loop
 from .reading import CutReader
 from .stream import IdentityDataset, StreamSampler
 
@@ -38,10 +39,14 @@ class Loader(DataLoader[Any]):
     """With `on_error="skip"`: the id, or else the index, of each clip left out so far, and why."""
     _steps: int | None = None
     _named = 0
+    _counts_whole_epoch = False
+    """Lightning adds the batches before a checkpoint to its count, so `len()` must have them."""
     recounted_parts = 1
     """The parts of a step, where a transform or skipping can make its planned totals false."""
 
     def __len__(self) -> int:
+        if self._counts_whole_epoch and self._steps is None:
+            return self.batch_sampler.count(self.batch_sampler.epoch)
         return super().__len__() if self._steps is None else self._steps
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
@@ -82,7 +87,7 @@ class Loader(DataLoader[Any]):
             return
         yield from islice(batches, -consumed % parts)  # the rest of a step that was resumed
         while step := list(islice(batches, parts)):
-            made = [part for part in step if part is not _NOTHING]
+            made = [getattr(part, "details", part) for part in step if part is not _NOTHING]
             if all(isinstance(part, dict) and part.keys() >= _COUNTED for part in made):
                 totals = {
                     "step_clips": sum(len(part["lengths"]) for part in made),
@@ -100,6 +105,9 @@ class Loader(DataLoader[Any]):
     def load_state_dict(self, state: dict[str, int]) -> None:
         """Make the next pass carry on from a `state_dict`."""
         self.batch_sampler.load_state_dict(state)
+        if (loop := calling_fit_loop()) is not None:
+            self._counts_whole_epoch = isinstance(self.batch_sampler, CutSampler)
+            align(loop, self.batch_sampler, has_length=self._counts_whole_epoch)
 
     def report_skipped(self) -> None:
         """Warn of the first few skipped clips, once each."""
@@ -143,7 +151,8 @@ def make_dataloader(
             time first), `sample_rate`, `id`, `label`, `text` and `speaker`, and may not lengthen
             `audio`. The generators of Python, NumPy and torch are seeded by seed, epoch and clip.
         batch_transform: Takes each finished batch, and may return anything. It is seeded too.
-        processor: A Hugging Face processor. Batches are then ready for `model(**batch)`.
+        processor: A Hugging Face processor. Batches are then ready for `model(**batch)`, and
+            the other fields are attributes, such as `batch.ids`.
         on_error: "skip" leaves out clips that can't be read, and lists them in `loader.skipped`.
         equal_steps: Give every pass as many batches as the first, carrying the rest over.
         loader_options: For DataLoader: `num_workers`, `persistent_workers`, `pin_memory` and so on.
@@ -163,13 +172,12 @@ def make_dataloader(
         sampler = StreamSampler(data, config, hooks, train, rank, world_size, loader_options)
         dataset, reserve, skipped = IdentityDataset(), None, sampler.skipped
     else:
-        clips = clips_of(data, config, skip=hooks.skips, is_transformed=transform is not None)
+        clips = hooks.applied_to(clips_of(data, config, skip=hooks.skips))
         clips.check_loadable()
         schedule = Schedule(clips, config, train=train)
         sampler = CutSampler(schedule, rank, world_size, equal_steps=equal_steps)
-        if check := getattr(hooks.processor, "check", None):
-            check(schedule.longest_seconds())
         dataset = CutReader(clips, config)
+        Executor(config, train, hooks).rehearse(schedule, dataset)
         reserve = _reserve(sampler, dataset) if hooks.skips else None
         skipped = {id_: why for each in clips.origins for id_, why in each.skipped.items()}
     execute = Executor(config, train, hooks, reserve)

@@ -17,7 +17,8 @@ class CutReader:
     """Gives the example of a `Cut`, or by a plain index that of a whole clip."""
 
     def __init__(self, clips: Clips, config: CollateConfig) -> None:
-        self._readers = [origin.reader(config, clips.is_transformed) for origin in clips.origins]
+        context = clips.is_transformed or clips.has("language")  # which a processor may read
+        self._readers = [origin.reader(config, context) for origin in clips.origins]
         self._orders = clips.channel_orders(config)
         self._count = len(clips)
         is_whole = len(clips.origins) == 1 and np.array_equal(clips.row, np.arange(len(clips)))

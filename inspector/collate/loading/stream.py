@@ -134,7 +134,7 @@ class StreamSampler(Passes):
         config, entries = self._config, self._entries(epoch)
         step = (config.batching.batch_size or config.batching.parts) * self.world_size
         size = -(-config.batching.pool_size // step) * step
-        surveyor, is_transformed = Surveyor(config, Notices()), self._hooks.transform is not None
+        surveyor = Surveyor(config, Notices())
         pool: list[Entry] = []
         refusal, has_batches = None, False
         for salt in count():
@@ -147,9 +147,7 @@ class StreamSampler(Passes):
             clips = table_of([entry.measure for entry in pool], surveyor)
             within = "one pool of the stream" if salt or has_more else None
             try:
-                schedule = Schedule(
-                    replace(clips, is_transformed=is_transformed), config, train=self._train
-                )
+                schedule = Schedule(self._hooks.applied_to(clips), config, train=self._train)
                 batches = schedule.epoch(epoch, self.world_size, salt=salt)
             except NothingToBatch as error:
                 assert error.schedule is not None

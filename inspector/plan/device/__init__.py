@@ -9,6 +9,7 @@ import numpy as np
 
 from ...collate import CollateConfig, CollateError
 from ...collate.clips import Source, clips_of
+from ...collate.config import check_config
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.notices import Notice
 from ..limits import round_down, round_up
@@ -66,8 +67,12 @@ def fit_budget(
         raise CollateError(f"step is a {type(step).__name__}. Give a function that takes a batch.")
     if not 0 <= margin < 1:
         raise CollateError(f"The margin is {margin}. Give a share from 0 up to 1, such as 0.1.")
-    loading, hooks = validate_options(config, transform, batch_transform, processor, "raise", {})
-    clips = clips_of(source, loading, is_transformed=transform is not None)
+    check_config(config)
+    unlimited = config.updated({"batching.batch_seconds": None, "batching.batch_size": 10**9})
+    loading, hooks = validate_options(unlimited, transform, batch_transform, processor, "raise", {})
+    if adapter := hooks.processor:
+        loading = loading.updated(adapter.rounding(loading))
+    clips = hooks.applied_to(clips_of(source, loading))
     batches = WorstBatches(clips, loading, hooks)
     probes, own = batches.probes(), _own_size(config)
     if len(set(from_all_ranks((len(batches.cuts), own, margin, *probes)))) > 1:
@@ -101,6 +106,10 @@ def fit_budget(
     lengths, keeps_size = batches.sizes(batches.cuts.length), config.batching.parts > 1 and own
     limits = fit_caps(padded, allowed, lengths, not batches.ruler.packed, not keeps_size)
     fitted = _with_limits(config, batches, probes[0], limits, own)
+    if adapter and (adapter.inputs.lengthens or (adapter.inputs.window and not keeps_size)):
+        size = max(min(int(allowed.min()), own or wanted), config.batching.parts)
+        caps = {"batch_size": size, "batch_seconds": None, "quadratic_seconds": None}
+        fitted = config.updated({f"batching.{key}": value for key, value in caps.items()})
     return with_evaluation(clips, fitted) if config.length.evaluation == "whole" else fitted
 
 

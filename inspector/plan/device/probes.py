@@ -55,6 +55,8 @@ class WorstBatches:
         self.ruler = Ruler(config, self.schedule.ruler.rate)
         self.cuts = self.schedule.cuts()
         self._collate = Executor(config, True, hooks)
+        if clips.has_audio.all():
+            self._collate.rehearse(self.schedule, CutReader(clips, config))
 
     def sizes(self, samples: Ints) -> Ints:
         """The positions that rows of so many samples take, were none in a batch longer."""
@@ -132,4 +134,5 @@ def example_reader(schedule: Schedule) -> Callable[[Cut], Example]:
 def token_counts(clips: Clips, config: CollateConfig) -> Ints:
     """Where the config leaves text as it is, its characters stand in for a processor's tokens."""
     counts, kind = label_lengths(clips, config.labels), label_kind(config.labels.kind)
-    return counts if kind.column else np.maximum(counts, clips.column("text").map(len))
+    is_exact = kind.column or clips.tokens is not None
+    return counts if is_exact else np.maximum(counts, clips.column("text").map(len))

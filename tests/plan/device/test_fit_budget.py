@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from support.making import config, lengths_only, long_tailed, noise
+from support.peers import require
 from support.ranks import run_two_ranks
 
 from inspector import CollateConfig, CollateError, make_dataloader, open_corpus
@@ -166,6 +167,21 @@ def test_each_devices_way_of_running_out(fail):
             raise fail() if callable(fail) else fail
 
     assert fit_budget(step, [1.0] * 100, BASE).batching.batch_size == 9
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"batching.batch_seconds": 10}, {"batching.parts": 2, "batching.batch_size": 64}],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:.*pads every clip")
+def test_a_processors_window_is_counted_as_the_loader_counts_it(changes):
+    extractor = require("transformers").WhisperFeatureExtractor(chunk_length=2)
+    data = [{"audio": noise(800 + 200 * n), "sample_rate": 16000} for n in range(40)]
+    step = failing_past(lambda batch: len(batch["input_features"]) / 10)
+    fitted = fit_budget(step, data, config().updated(changes), processor=extractor)
+    loader = make_dataloader(data, fitted, processor=extractor)
+    assert max(len(batch["input_features"]) for batch in loader) == 9
 
 
 def fit_as_a_rank(folder):

@@ -7,6 +7,7 @@ from support.shards import write_shard
 from support.signals import assert_holds, encoded, signals
 
 from inspector.corpus import open_corpus
+from inspector.plan import starting_config
 
 
 def test_what_save_to_disk_writes(tmp_path):
@@ -27,6 +28,34 @@ def test_what_save_to_disk_writes(tmp_path):
     assert corpus.problems.is_empty()
     assert_holds(corpus, clips * 2)
     assert_holds(open_corpus(tmp_path / "train"), clips)
+
+
+@pytest.mark.parametrize("form", ["arrow", "parquet"])
+@pytest.mark.parametrize(
+    ("names", "labels", "kind"),
+    [
+        (["yes", "no", "unused", "down"], [0, 3, 1, 0], "class"),
+        (["2.5", "0.5", "Dog, bark"], [0, 1, 2, 0], "class"),
+        (["rain", "dog", "car"], [[0, 1], [2], [1], [0, 2]], "multi_hot"),
+    ],
+)
+def test_a_class_label_keeps_its_numbers(tmp_path, form, names, labels, kind):
+    datasets = require("datasets")
+    label = datasets.ClassLabel(names=names)
+    features = datasets.Features(
+        audio=datasets.Audio(decode=False), label=label if kind == "class" else datasets.List(label)
+    )
+    audio = [{"bytes": encoded(clip, "FLAC"), "path": None} for clip in signals(4)]
+    dataset = datasets.Dataset(pa.table({"audio": audio, "label": labels})).cast(features)
+    dataset.save_to_disk(tmp_path) if form == "arrow" else dataset.to_parquet(
+        tmp_path / "a.parquet"
+    )
+    corpus = open_corpus(tmp_path)
+    for source in corpus, open_corpus(tmp_path).subset([0, 1]):
+        found = starting_config(source).labels
+        assert (found.kind, list(found.vocabulary)) == (kind, names)
+    relabelled = corpus.with_columns(label=list("baba"))
+    assert starting_config(relabelled).labels.vocabulary == ("a", "b")
 
 
 @pytest.mark.parametrize("writer", [pa.ipc.new_stream, pa.ipc.new_file])
