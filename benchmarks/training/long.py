@@ -6,6 +6,8 @@ header and then a length in seconds on each line. Without it, lengths like test-
 
 import argparse
 import time
+from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from inspector.plan.compare import describe
 
 from .models import Batch
 
-FEATURES, TOKENS = 80, 32
+FEATURES, TOKENS, TURNS = 80, 32, 8
 MODELS = ("transformer", "gru", "convolutions")
 
 
@@ -87,11 +89,13 @@ def steps(items: list[dict], config: CollateConfig) -> list[list[Batch]]:
     return [batches[first : first + parts] for first in range(0, len(batches), parts)]
 
 
-def epoch_seconds(model: nn.Module, epoch: list[list[Batch]]) -> float:
+def training_seconds(
+    model: nn.Module, optimizer: torch.optim.Optimizer, epoch: list[list[Batch]]
+) -> float:
     """With the optimiser: CPU time, or on a GPU, the time until it has finished."""
     is_gpu = model.first.weight.is_cuda
     clock = time.perf_counter if is_gpu else time.thread_time
-    optimizer, began = torch.optim.Adam(model.parameters(), 1e-5, fused=is_gpu), clock()
+    began = clock()
     for parts in epoch:
         accumulate(model, parts)
         optimizer.step()
@@ -118,8 +122,11 @@ def print_times(model: nn.Module, items: list[dict], base: CollateConfig) -> Non
     configs |= {f"{n} parts": base.updated({"batching.parts": n}) for n in (2, 4, 8)}
     configs["recommended"] = recommend(items, base).config.updated(whole)
     configs[f"with the report: {describe(chosen)}"] = chosen
-    epoch_seconds(model, steps(items, base.updated({"batching.seed": 1}))[:2])
-    real = {name: epoch_seconds(model, steps(items, each)) for name, each in configs.items()}
+    optimizer = torch.optim.Adam(model.parameters(), 1e-5, fused=model.first.weight.is_cuda)
+    training_seconds(model, optimizer, steps(items, base.updated({"batching.seed": 1}))[:2])
+    epochs, real = {name: steps(items, each) for name, each in configs.items()}, Counter()
+    for turn, name in product(range(TURNS), configs):  # so that all meet the same machine
+        real[name] += training_seconds(model, optimizer, epochs[name][turn::TURNS])
     foreseen = {name: report.epoch_seconds(items, each) for name, each in configs.items()}
     print(
         f"Random batches take {real['random']:.1f} s, and {foreseen['random']:.1f} were foreseen."

@@ -1,6 +1,5 @@
 """Which batching keeps the gradient, and which clips break the loss?"""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from ..plan.model.report import FailedClip
 from .alignment import real_parts
 from .batches import longest_first
 from .padding import CannotTell
-from .progress import Stages
+from .progress import Stages, clock
 from .runner import Arrays, Group, Runner, describe_error
 from .state import Steady
 from .tensors import as_array
@@ -36,14 +35,14 @@ def try_clip(runner: Runner, cut: Cut) -> str | None:
 
 def try_hardest(runner: Runner, stages: Stages) -> tuple[int, list[FailedClip]]:
     """How many clips were tried, hardest first, and those that failed."""
-    batches, failed, last, tried, began = runner.batches, [], 0, 0, time.monotonic()
+    batches, failed, last, tried, began = runner.batches, [], 0, 0, clock()
     for cut in stages.each("Trying the hardest clips", batches.hardest(_HARDEST), seconds=30):
         tried += 1
         if reason := try_clip(runner, cut):
             seconds = cut.length / batches.ruler.rate
             failed.append(FailedClip(id=batches.id_of(cut)[:500], seconds=seconds, reason=reason))
             last = tried
-        if tried - last > _PASSES_IN_A_ROW and time.monotonic() - began > 1:
+        if tried - last > _PASSES_IN_A_ROW and clock() - began > 1:
             break
     return tried, failed
 

@@ -1,13 +1,28 @@
-"""The progress bar, and the limits on time that keep a large model's check to minutes."""
+"""The clock, the progress bar, and the limits on time that keep a large model's check to minutes."""
 
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
+import torch
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 _Item = TypeVar("_Item")
+_SCHEDULER = Path("/proc/thread-self/schedstat")
+
+
+def clock(device: torch.device | None = None) -> float:
+    """Seconds, once the device is done. Linux tells how many of a CPU's went to other programs."""
+    if device is not None and device.type != "cpu":
+        torch.accelerator.synchronize(device)
+        return time.perf_counter()
+    while _SCHEDULER.exists():
+        queued, now = _SCHEDULER.read_text().split()[1], time.perf_counter()
+        if queued == _SCHEDULER.read_text().split()[1]:  # or a wait fell between the two readings
+            return now - int(queued) / 1e9
+    return time.perf_counter()
 
 
 class Stages:
@@ -29,9 +44,9 @@ class Stages:
         self, stage: str, items: Sequence[_Item], *, seconds: float = float("inf"), least: int = 1
     ) -> Iterator[_Item]:
         """The items in turn. After the first `least`, they end once `seconds` have passed."""
-        began = time.monotonic()
+        began = clock()
         for number, item in enumerate(items):
-            if number >= least and time.monotonic() - began > seconds:
+            if number >= least and clock() - began > seconds:
                 return
             self.show(stage, number, len(items))
             yield item

@@ -1,10 +1,8 @@
 """Time forward and backward passes at the shapes that configs give, and time the loader."""
 
 import gc
-import time
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,15 +11,14 @@ import torch
 from ..collate.cuts import Cut
 from ..plan.model.cost import TimedPass
 from .batches import longest_first
-from .progress import Stages
+from .progress import Stages, clock
 from .runner import Group, Runner
 from .state import seed_everything
 from .tensors import map_tensors, output_tensors
 
-_SECONDS = 30  # for all shapes, beyond the fewest that a fit needs
-_SLOW_PASS = 1.5  # seconds; larger batches are foreseen, and not run
+_SECONDS = 45  # for all shapes, beyond the fewest that a fit needs
+_SLOW_PASS = 3  # seconds; larger batches are foreseen, and not run
 _FEWEST_SHAPES = 8
-_CPU, _SCHEDULER = torch.device("cpu"), Path("/proc/thread-self/schedstat")
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "CUDNN_STATUS_NOT_SUPPORTED")
 
 
@@ -39,10 +36,10 @@ class Timer:
         """The seconds that one worker takes to load a second of signal."""
         groups, spent = self._own_groups(9), []
         for group in self._stages.each("Timing the loader", groups, seconds=3, least=3):
-            began = _clock(_CPU)
+            began = clock()
             self._runner.transformed(self._runner.build(group))
             real = sum(cut.length for cut in group.cuts) / self._batches.ruler.rate
-            spent.append((max(_clock(_CPU) - began, 0), real))
+            spent.append((max(clock() - began, 0), real))
         seconds, real = np.sum(spent[1:] or spent, axis=0)  # the first one fills caches
         return float(seconds / real)
 
@@ -55,14 +52,14 @@ class Timer:
         groups = list({(len(group.cuts), group.padded): group for group in fitted}.values())
         groups = [groups[n] for n in self._draws.permutation(len(groups))]
         timed: list[tuple[Group, Any, list[float]]] = []
-        began = time.monotonic()
+        began = clock()
         for group in self._stages.each("Timing", groups, seconds=_SECONDS, least=_FEWEST_SHAPES):
             while (result := self._first_passes(group)) is None and len(group.cuts) > 1:
                 group = self._within(group, _area(group) / 2)
             timed += [(group, *result)] if result else []
         # The machine's speed drifts, so each shape is timed again later.
         for extra in range(8):
-            if time.monotonic() - began > (_SECONDS * 0.7 if extra < 1 else 2):
+            if clock() - began > (_SECONDS * 0.7 if extra < 1 else 2):
                 break
             for _, batch, seconds in self._stages.each("Timing again", timed):
                 with suppress(MemoryError):
@@ -83,10 +80,10 @@ class Timer:
         batch = map_tensors(batch, lambda _, tensor: tensor.clone())
         runner.model.zero_grad(set_to_none=True)
         seed_everything(0, runner.device)  # so that LayerDrop drops the same layers in each pass
-        began = _clock(runner.device)
+        began = clock(runner.device)
         try:
             self._backward(*runner.call(batch))
-            return max(_clock(runner.device) - began, 1e-9)
+            return max(clock(runner.device) - began, 1e-9)
         except (RuntimeError, MemoryError) as error:
             is_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
             if not (is_memory or any(words in str(error) for words in _OUT_OF_MEMORY)):
@@ -153,7 +150,7 @@ class Timer:
         """Random batches, and batches of like lengths with the rows of parts and of buckets."""
         falling, clips = longest_first(self._batches.cuts), self._clips
         mean = np.mean([cut.length for cut in falling])
-        found = [self._random(clips) for _ in range(2)] + [[falling[0], *self._random(clips - 1)]]
+        found = [self._random(clips) for _ in range(3)] + [[falling[0], *self._random(clips - 1)]]
         for number, share in enumerate((0.01, 0.08, 0.3, 0.6, 0.9)):
             first = int(share * len(falling))
             bucket = min(clips * mean / max(falling[first].length, 1), 3 * clips)
@@ -182,14 +179,3 @@ class Timer:
 
 def _area(group: Group) -> int:
     return group.padded * (len(group.cuts) if group.gap is None else 1)
-
-
-def _clock(device: torch.device) -> float:
-    """Seconds, once the device is done. Linux tells how many of a CPU's went to other programs."""
-    if device.type != "cpu":
-        torch.accelerator.synchronize(device)
-    while device.type == "cpu" and _SCHEDULER.exists():
-        queued, now = _SCHEDULER.read_text().split()[1], time.perf_counter()
-        if queued == _SCHEDULER.read_text().split()[1]:  # or a wait fell between the two readings
-            return now - int(queued) / 1e9
-    return time.perf_counter()

@@ -55,8 +55,7 @@ class Clocked(nn.Module):
 
 
 def check(model, monkeypatch):
-    monkeypatch.setattr(timing, "_clock", lambda _: model.clock.now)
-    monkeypatch.setattr(timing, "time", SimpleNamespace(monotonic=lambda: model.clock.now))
+    monkeypatch.setattr(timing, "clock", lambda *_: model.clock.now)
     return check_model(model, SECONDS, BASE)
 
 
