@@ -1,4 +1,4 @@
-"""The clock, the progress bar, and the limits on time that keep a large model's check to minutes."""
+"""The clock, the progress bar, and the limits that keep a large model's check to minutes."""
 
 import time
 from collections.abc import Iterator, Sequence

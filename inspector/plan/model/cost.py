@@ -52,7 +52,10 @@ class _Fit:
         misfit = np.log(seconds / self._combined(terms))
         likeness = self._likeness(self._shapes) + _NOISE * np.eye(len(passes))
         self._correction = np.linalg.solve(likeness, misfit)
-        self.set_up = max(float(np.median([each.set_up for each in passes])), 0)
+        # Set-up is noisy and grows with the batch, so each third of the passes gives its median.
+        rising = np.array(sorted((each.seconds, each.set_up) for each in passes))
+        thirds = np.array_split(rising, min(3, len(rising)))
+        self._set_up = np.array([np.median(third, axis=0) for third in thirds]).clip(0).T
 
     def _combined(self, terms: Floats) -> Floats:
         return np.linalg.norm(terms * self._weights, self._order, axis=1)
@@ -63,13 +66,14 @@ class _Fit:
 
     def seconds(
         self, clips: Floats, padded: Floats, longest: Floats, real: Floats
-    ) -> tuple[float, int]:
-        """The time of some batches once their shapes are set up, and how many shapes they have."""
+    ) -> tuple[float, float]:
+        """The time of some batches once their shapes are set up, and the time of that set-up."""
         shapes, which = np.unique(clips + 1j * padded, return_inverse=True)
         logs = np.log(np.maximum(np.c_[shapes.real, shapes.imag], 1e-12))
-        factors = np.exp(self._likeness(logs) @ self._correction)
-        plain = self._combined(_terms(self._packed, clips, padded, longest, real))
-        return float(plain @ factors[which]), len(np.unique(padded) if self._packed else shapes)
+        factors = np.exp(self._likeness(logs) @ self._correction)[which]
+        seconds = self._combined(_terms(self._packed, clips, padded, longest, real)) * factors
+        firsts = np.unique(padded if self._packed else which, return_index=True)[1]
+        return float(seconds.sum()), float(np.interp(seconds[firsts], *self._set_up).sum())
 
 
 def _fewest_terms(terms: Floats) -> tuple[Floats, int]:
@@ -102,13 +106,12 @@ class Cost:
         self._fits = {kind: _Fit([p for p in passes if p.packed == kind]) for kind in kinds}
 
     def seconds(self, epoch: Epoch, ruler: Ruler, scale: float = 1) -> float:
-        """On one rank, setting up each shape once. `scale` is for the epoch of a sample."""
+        """On one rank, if it sets up every shape once. `scale` is for the epoch of a sample."""
         lengths = ruler.seconds(ruler.positions(epoch.lengths))
         longest, real = (f.reduceat(lengths, epoch.starts) for f in (np.maximum, np.add))
         is_timed = epoch.packed in self._fits
         fit = self._fits[epoch.packed if is_timed else not epoch.packed]
         clips = epoch.sizes if is_timed or not epoch.packed else epoch.rows
         padded = ruler.seconds(epoch.padded if is_timed or epoch.packed else epoch.areas)
-        seconds, shapes = fit.seconds(clips.astype(float), padded, longest, real)
-        share = scale / epoch.world_size
-        return seconds * share + fit.set_up * min(shapes, len(epoch) * share)
+        seconds, set_up = fit.seconds(clips.astype(float), padded, longest, real)
+        return seconds * scale / epoch.world_size + set_up
