@@ -20,6 +20,7 @@ from ..collate import CollateConfig, CollateError, make_dataloader
 from ..collate.clips.sources import is_stream
 from ..collate.config import check_config
 from ..collate.labels import label_kind
+from ..collate.processor.batch import ModelBatch
 from ..collate.processor.targets import IGNORED_LABEL
 
 Reduction = Literal["tokens", "clips", "sum"]
@@ -164,6 +165,11 @@ class Trainer(transformers.Trainer):
             # The Trainer divides by this, so a subclass's own `compute_loss` is weighted too.
             self.current_gradient_accumulation_steps = 1 / weight  # type: ignore[assignment]
         return super().training_step(model, inputs, num_items_in_batch)
+
+    def _prepare_inputs(self, inputs: Any) -> Any:
+        """The stock method makes the batch anew, without the attributes such as `ids`."""
+        prepared = super()._prepare_inputs(inputs)
+        return inputs | prepared if isinstance(inputs, ModelBatch) else prepared
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **options: Any) -> Any:
         """Each process sees every clip, so nothing is gathered. Batches count by their size."""

@@ -35,6 +35,7 @@ class Recording(Trainer):
 
     def compute_loss(self, model, inputs, *args, **options):
         vars(self).setdefault("seen", []).append(fingerprint(inputs))
+        assert len(inputs.lengths) == len(inputs["labels"])
         return super().compute_loss(model, inputs, *args, **options)
 
 
