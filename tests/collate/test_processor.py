@@ -79,6 +79,13 @@ def test_a_feature_extractor_alone_with_a_mask_and_classes(name, options):
     torch.testing.assert_close(batch, dict(made), atol=1e-5, rtol=0)
 
 
+def test_a_mask_that_the_extractor_is_set_to_return_is_returned(corpus):
+    own = copy.deepcopy(processor(WAV2VEC2))
+    own.feature_extractor.return_attention_mask = True
+    batch = first_batch(corpus, own)
+    assert batch["attention_mask"].sum(1).tolist() == batch.lengths.tolist()
+
+
 def test_clips_are_resampled_to_the_processors_rate(tmp_path):
     corpus = open_corpus(transcribed(tmp_path, rate=8000), split="test")
     assert first_batch(corpus, WAV2VEC2)["input_values"].shape[1] == corpus.seconds.max() * 16000

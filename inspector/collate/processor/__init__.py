@@ -49,8 +49,6 @@ class ProcessorAdapter:
     def __init__(self, processor: Any, config: CollateConfig) -> None:
         check_config(config)
         self._call = call = OwnCall(processor)
-        if getattr(processor, "audio_token", None):
-            raise call.refusal("its model needs a prompt around the audio")
         self._notices, self._kind = Notices(), label_kind(config.labels.kind)
         self.inputs, self._targets = Inputs(call), None
         if self._kind.takes_text and getattr(processor, "tokenizer", None) is not None:

@@ -13,7 +13,7 @@ class OwnCall:
     """Calls a processor, or a bare feature extractor, on a list of clips.
 
     Raises:
-        CollateError: It takes no audio, or the call fails.
+        CollateError: It takes no audio or needs a prompt, or the call fails.
     """
 
     def __init__(self, processor: Any) -> None:
@@ -25,9 +25,18 @@ class OwnCall:
                 "Give what AutoProcessor.from_pretrained(name) or AutoFeatureExtractor returns."
             )
         self.rate: int = self.extractor.sampling_rate
+        if getattr(processor, "audio_token", None):
+            raise self.refusal("its model needs a prompt around the audio")
+        self._options: dict[str, Any] = {"sampling_rate": self.rate, "return_tensors": "pt"}
+        # wav2vec 2.0's processor lets its tokenizer's setting overrule its extractor's.
+        wants_mask = getattr(self.extractor, "return_attention_mask", False)
+        if wants_mask and processor is not self.extractor:
+            keys = self([self.noise(self.rate)])
+            if not any("mask" in key for key in keys):
+                self._options["return_attention_mask"] = True
 
     def __call__(self, clips: Sequence[Samples], **options: Any) -> dict[str, Any]:
-        options |= {"sampling_rate": self.rate, "return_tensors": "pt"}
+        options |= self._options
         try:
             if self.processor is self.extractor:
                 return dict(self.extractor(list(clips), **options))
