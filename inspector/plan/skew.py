@@ -13,9 +13,9 @@ from ..collate.clips.labels import ArrayLabel
 from ..collate.config.labels import Labels
 from ..collate.labels import label_kind
 
-# Buckets cost nothing at a class skew of 2% (FSDD), and 10 points at 4% (PLAID). A speaker is not
-# the target: at FSDD's 8%, a denoiser's loss rose by 1%. See docs/training-time.md.
-_LOPSIDED = {"class": 0.03, "score": 0.03, "speaker": 0.15}
+# Buckets cost nothing at a class skew of 1.8% (FSDD), and 3 points at 3% (Wiimote gestures). A
+# speaker is not the target: at FSDD's 8%, a denoiser's loss rose by 1%. See docs/training-time.md.
+_LOPSIDED = {"class": 0.025, "score": 0.025, "speaker": 0.15}
 _MOST_ROWS = 50_000  # they give the skew to a tenth of a point
 
 

@@ -87,6 +87,7 @@ def with_full_batches(
     spare = _MOST_LOST * total - max(total - float(samples.sum(dtype=float)), 0)
     if schedule.varies or spare <= 0:  # the limits' own loss is unknown, or is the user's choice
         spare = _MOST_LOST / 2 * total
+    fewest = 2 if label_type(schedule.clips, config.labels) else 0
     while True:
         buckets = _choose(config, schedule, samples, random_padding, shapes or _MOST_BUCKETS)
         clips, positions = buckets.left_out()
@@ -95,7 +96,7 @@ def with_full_batches(
         if config.padding.to == "max_length":  # the clips left out may be of any length
             positions = int(samples[len(samples) - clips :].sum()) // ruler.hop or positions
         rows = min(int(buckets.rows[0]), len(samples))
-        is_small = schedule.varies and rows <= _FEWEST_ROWS
+        is_small = rows <= (_FEWEST_ROWS if schedule.varies else fewest)
         if clips < len(samples) and (
             not may_lower_cap or is_small or positions * ruler.hop <= spare
         ):

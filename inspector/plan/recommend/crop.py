@@ -22,8 +22,8 @@ from .length import describe_fate, may_have_transcripts
 # A step's fixed cost brings this to nearly half of the time. Lower isn't safe: a network with max
 # pooling lost 7 points on real activities at 0.2, and under 2 at this share.
 _WORK = 0.35
-# Where only a crop to the median left more work than this, it cost 5 points on real gestures.
-_WORTH_THE_RISK = 0.5
+# On three real corpora where a crop to the median left more work than this, it cost up to 5 points.
+_WORTH_THE_RISK = 0.4
 _OPEN_TO_CROP = ("auto", "keep_start", "random_crop")  # format 1 spells its default "keep_start"
 
 
@@ -83,7 +83,7 @@ def _longest_for_time(samples: Ints) -> float:
 def _longest_for_budget(samples: Ints, ruler: Ruler) -> float:
     """The highest maximum at which the budget holds half as many rows as of the mean length."""
     caps = Caps.of(ruler)
-    if caps.positions is None:
+    if caps.positions is None or 1 in (caps.rows, len(samples)):
         return math.inf
     usual = min(int(caps.rows_at(ruler.padded([samples.mean()]))[0]), len(samples))
     share = replace(caps, positions=caps.positions // max(usual // 2, 2))

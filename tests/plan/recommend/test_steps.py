@@ -89,7 +89,7 @@ def test_a_datasets_scores_are_looked_at_too():
 
 @pytest.mark.parametrize(("shortest", "whole"), [(0.1, 0.5), (2, 0.95)])
 def test_a_crop_stops_at_the_median_or_at_a_tail_if_that_saves_little(tmp_path, shortest, whole):
-    seconds = np.r_[np.linspace(shortest, 2.2, 202), np.linspace(2.2, 5.5 - shortest, 198)]
+    seconds = np.r_[np.linspace(shortest, 2.2, 202), np.linspace(2.2, 6.2 - shortest, 198)]
     found = recommend(lengths_only(tmp_path, seconds, label=named(seconds > 2.2)))
     assert found.figures.cropped / 400 == pytest.approx(1 - whole, abs=0.02)
 
@@ -114,6 +114,12 @@ def test_a_limit_on_shapes_does_not_bring_the_grouping_back(tmp_path):
     seconds, classes = telling()
     figures = recommend(lengths_only(tmp_path, seconds, label=named(classes)), max_shapes=4).figures
     assert (figures.shapes, figures.lopsided) == (1, False)
+
+
+def test_a_limit_on_shapes_leaves_a_clip_out_rather_than_take_one_a_step(tmp_path):
+    corpus = lengths_only(tmp_path, long_tailed(7), label=["a"] * 7)
+    found = recommend(corpus, max_shapes=2)
+    assert found.figures.rows[0] == 2 and recommend(corpus, found.config).config == found.config
 
 
 @hypothesis.settings(max_examples=40)
