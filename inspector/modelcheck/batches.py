@@ -25,7 +25,7 @@ class Batches:
 
     def __init__(self, source: Source, config: CollateConfig, hooks: LoaderHooks) -> None:
         self.config, self._hooks = config, hooks
-        clips = clips_of(source, config, is_transformed=hooks.transform is not None)
+        clips = hooks.applied_to(clips_of(source, config))
         self.schedule = Schedule(clips, config)
         self._read, self._tokens = example_reader(self.schedule), token_counts(clips, config)
         if not self.schedule.ruler.rate_known:

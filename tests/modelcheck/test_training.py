@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from support import zoo
+from support.speech_models import WAV2VEC2, processor, small_model, transcribed
 from support.zoo import CONFIG, Net, clips, conv, linear, masked
 from torch import nn
 from torch.nn import functional as F
 
-from inspector import CollateError, check_model
+from inspector import CollateConfig, CollateError, check_model, open_corpus
 
 pytestmark = pytest.mark.usefixtures("untimed")
 
@@ -167,3 +168,17 @@ def test_the_model_and_the_generators_are_left_as_they_were(fails, monkeypatch):
 def test_bad_arguments(model, options, message):
     with pytest.raises(CollateError, match=message):
         check_model(model, clips(), CONFIG, **options)
+
+
+def test_a_processors_batch_keeps_its_attributes_and_gives_its_own_loss(tmp_path):
+    corpus, seen = open_corpus(transcribed(tmp_path, 8), split="train"), set()
+    model, config = small_model(WAV2VEC2), CollateConfig().updated({"batching.parts": 2})
+
+    def forward(batch):
+        seen.update(batch.ids)
+        return model(**batch)
+
+    report = check_model(model, corpus, config, forward=forward, processor=processor(WAV2VEC2))
+    assert len(seen) == len(corpus) and report.movement.decision == "transcript"
+    # This processor gives no attention mask.
+    assert report.culprits[-1] == "wav2vec2.encoder.layers.0.attention" and not report.parts.kept
