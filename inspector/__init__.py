@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         Collator,
         make_dataloader,
         measure_lengths,
+        mix,
     )
     from .corpus import CorpusError, open_corpus
     from .modelcheck import check_model
@@ -34,6 +35,7 @@ __all__ = [
     "make_dataloader",
     "make_tf_dataset",
     "measure_lengths",
+    "mix",
     "open_corpus",
     "plan_epoch",
     "plot_batch",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .batching.sampler import BatchSampler
-    from .clips import measure_lengths
+    from .clips import measure_lengths, mix
     from .collator import Collator
     from .config import CollateConfig
     from .errors import CollateError, CollateWarning
@@ -23,6 +23,7 @@ __all__ = [
     "Collator",
     "make_dataloader",
     "measure_lengths",
+    "mix",
 ]
 
 # Each is imported when first needed: torch takes seconds, and the command's help needs none.
@@ -32,6 +33,7 @@ _HOMES = {
     "Collator": "collator",
     "make_dataloader": "loading.loader",
     "measure_lengths": "clips",
+    "mix": "clips",
 }
 
 

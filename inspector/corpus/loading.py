@@ -74,6 +74,9 @@ class SeriesColumn(Column):
         parts = [column.values.to_frame("value") for column in columns]
         return cls(pl.concat(parts, how="vertical_relaxed").to_series())
 
+    def prefixed(self, prefix: str) -> Column:
+        return SeriesColumn(prefix + self.values)
+
     @cached_property
     def present(self) -> Bools:
         return self.values.is_not_null().to_numpy()

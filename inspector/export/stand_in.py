@@ -40,6 +40,7 @@ def stand_in(config: CollateConfig, rate: float | None = None, channels: int | N
     else:
         signal = "torch.randn(n)"
     fields: dict[Place, str] = dict.fromkeys(items.passthrough, '"anything"')
+    fields |= dict.fromkeys(filter(None, (config.sampling.balance, config.sampling.weights)), "1")
     fields[_place(items.id, "id")] = 'f"stand-in-{i}"'
     fields[_place(items.signal, "signal" if channels else "audio")] = signal
     fields[_place(items.rate, "sample_rate")] = python(int(rate) if rate % 1 == 0 else rate)

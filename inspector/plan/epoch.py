@@ -46,16 +46,19 @@ class Plan:
 
     @cached_property
     def used(self) -> np.ndarray:
-        """Per clip: whether it is in this epoch."""
+        """Per clip: whether it is in this epoch, or under resampling, in those to come."""
         used = np.zeros(len(self.schedule.samples), dtype=bool)
-        used[self.epoch.clips] = True
+        used[self.schedule.kept if self.schedule.resampling else self.epoch.clips] = True
         return used
 
     @cached_property
     def cut_seconds(self) -> Floats:
         """Per clip: what this epoch crops off or drops, apart from trimmed silence."""
         schedule, epoch = self.schedule, self.epoch
-        if schedule.config.length.has_windows or schedule.varies:
+        if schedule.resampling:
+            lengths = schedule.samples if schedule.config.length.has_windows else schedule.lengths
+            kept = np.where(self.used, lengths, 0)
+        elif schedule.config.length.has_windows or schedule.varies:
             heard = np.ceil((epoch.lengths + 0.5) * epoch.cuts.speed - 0.5)
             kept = np.bincount(epoch.clips, heard, len(schedule.samples))
         else:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..collate.arrays import Floats, Ints
+from ..collate.batching.schedule import Schedule
 from ..corpus import Corpus
 from ..corpus.health.groups.characters import character_counts
 from .filters import NONE, TEXT_LENGTH, Between, Condition, OneOf, column
@@ -114,6 +115,14 @@ def class_balance(corpus: Corpus, splits: tuple[str, ...]) -> pl.DataFrame:
     within = {str(at): (pl.col("split") == name).sum() for at, name in enumerate(splits)}
     labelled = corpus.clips.select("label", "split").drop_nulls("label")
     return labelled.group_by("label").agg(clips=pl.len(), **within).sort("label")
+
+
+def drawn_classes(schedule: Schedule) -> pl.DataFrame:
+    """Each `label` with its clips that are `kept`, and those `drawn` in an average epoch."""
+    assert schedule.resampling is not None
+    labels = pl.Series("label", schedule.clips.column("label").take(schedule.kept).values)
+    rows = labels.to_frame().with_columns(drawn=schedule.resampling.rates).drop_nulls("label")
+    return rows.group_by("label").agg(pl.col("drawn").sum(), kept=pl.len()).sort("label")
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,6 +95,9 @@ def config_facts(config: CollateConfig, units: Units) -> dict[str, str]:
         "Pad": f"to {padding.to.replace('_', ' ')}, {config.padding_mode}",
         "Batch": describe_batching(config, units),
     }
+    columns = {"balanced": config.sampling.balance, "weighed": config.sampling.weights}
+    if drawn := [f"{how} by {column}" for how, column in columns.items() if column]:
+        facts["Draw"] = ", ".join(drawn)
     if padding.to == "packed":
         facts["Pad"] = "packed into one row"
     if length.has_windows and length.overlap_seconds:

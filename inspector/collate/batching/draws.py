@@ -18,6 +18,13 @@ def digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
 
 
+def scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's mixing, under which 0 stays 0."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits
+
+
 class Draws:
     """Clips with no ids go by their index. A clip that stands twice draws anew each time."""
 
@@ -48,12 +55,15 @@ class Draws:
         ]
         return draws[wanted]
 
-    def uniform(self, clips: Ints, epoch: int, purpose: str) -> Floats:
-        """From 0 up to 1, with no Python work for each clip after the first call."""
+    def uniform(self, clips: Ints, epoch: int, purpose: str, copies: Ints | None = None) -> Floats:
+        """From 0 up to 1, with no Python work for each clip after the first call.
+
+        `copies` numbers each clip's turns in the epoch from 0, so that each draws anew.
+        """
         bits = self._keys[clips] ^ np.uint64(digest(f"{self._seed}/{epoch}/{purpose}"))
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
-            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-        return (bits >> np.uint64(11)) / 2.0**53
+        if copies is not None:
+            bits ^= scrambled(copies.astype(np.uint64))
+        return (scrambled(bits) >> np.uint64(11)) / 2.0**53
 
     @cached_property
     def _keys(self) -> NDArray[np.uint64]:

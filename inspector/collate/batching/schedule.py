@@ -1,5 +1,6 @@
 """Clips + config -> the cuts and batches of any epoch. The loaders and the plan all run this."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,7 @@ from .epoch import Epoch
 from .partition import Caps
 from .parts import cheapest_parts, regroup_small_steps, top_up
 from .ranks import even_out, step_order
+from .resampling import Resampling, timeline
 from .selection import DROPPED_BY, UNFIT, Fate, Selection
 from .strategies import STRATEGIES, Grouping, Rows, fixed_shapes
 
@@ -45,6 +47,13 @@ class Schedule(Selection):
         config, ruler = self.config, self.ruler
         self._draws = Draws(self.clips.ids, config.batching.seed)
         self._check_kept()
+        self.resampling = None
+        if train and (
+            config.sampling.balance or config.sampling.weights or self.clips.source_weights
+        ):
+            self.resampling = Resampling(
+                self.clips, self.kept, config.sampling, config.batching.seed
+            )
         self.caps = Caps.of(ruler)
         self._all_kept = len(self.kept) == len(self.samples)  # which saves copies of large arrays
         clips = self.kept
@@ -64,7 +73,10 @@ class Schedule(Selection):
     @property
     def varies(self) -> bool:
         """Whether the rows' lengths differ from epoch to epoch."""
-        return self.train and (self.config.length.has_windows or bool(self.config.augment.speeds))
+        config = self.config
+        return self.train and any(
+            (config.length.has_windows, config.augment.speeds, self.resampling)
+        )
 
     @property
     def has_equal_epochs(self) -> bool:
@@ -79,21 +91,30 @@ class Schedule(Selection):
         longest = np.rint(self.lengths[self.kept].max(keepdims=True) / slowest).astype(np.int64)
         return float(self.ruler.cropped(longest)[0] / self.ruler.rate)
 
-    def drawn(self, epoch: int) -> Ints:
-        """The clips that an epoch holds."""
-        return self.kept
+    def drawn(self, epoch: int) -> tuple[Ints, Ints | None]:
+        """The clips that an epoch holds, and if they are resampled, which of its copies each is."""
+        if self.resampling is None:
+            return self.kept, None
+        clips = np.repeat(self.kept, self.resampling.copies(epoch))
+        return clips, _places_in_runs(clips)
 
     def cuts(self, epoch: int = 0, clips: ArrayLike | None = None) -> Cuts:
         """An epoch's cuts in the order of the clips: all that it holds, or those of some clips."""
-        chosen = self.drawn(epoch) if clips is None else np.asarray(clips, np.int64)
-        speeds, draws, length = self._speeds(chosen, epoch), None, self.config.length
+        chosen, copies = self.drawn(epoch) if clips is None else (np.asarray(clips, np.int64), None)
+        speeds, draws, length = self._speeds(chosen, epoch, copies), None, self.config.length
         if self.train and length.has_windows:
-            draws = self._draws.uniform(chosen, epoch, "phase")
+            draws = self._draws.uniform(chosen, epoch, "phase", copies)
         elif self.train and length.too_long == "random_crop":
             samples = np.rint(self.samples[chosen] / speeds).astype(np.int64)
             draws, is_long = np.zeros(len(chosen)), samples > self.ruler.cropped(samples)
-            draws[is_long] = self._draws.for_crops(chosen[is_long], epoch)
-        return self.cut(chosen, speeds, draws, self._draws.repeats[chosen])
+            if copies is None:
+                draws[is_long] = self._draws.for_crops(chosen[is_long], epoch)
+            else:
+                draws = self._draws.uniform(chosen, epoch, "crop", copies)
+        repeats = self._draws.repeats[chosen]
+        if copies is not None:
+            repeats += copies * (self._draws.repeats.max() + 1)
+        return self.cut(chosen, speeds, draws, repeats)
 
     def epoch(self, number: int, world_size: int = 1, *, salt: int | None = None) -> Epoch:
         """The batches of all ranks. With `train=False` every epoch is the same.
@@ -106,6 +127,8 @@ class Schedule(Selection):
         rng = np.random.default_rng([number, batching.seed, *([] if salt is None else [salt])])
         cuts = self.cuts(number) if self.varies or self.config.length.has_windows else None
         rows = self._rows(cuts.length) if cuts is not None and self.varies else self.rows
+        if cuts is not None and self.resampling is not None:
+            rows = self._spread(rows, cuts, rng)
         in_order = not self.train and batching.strategy == "random"
         order, sizes = self._steps(rows, None if in_order else rng, world_size)
         repeated = 0 if rows.full_batches else len(order) - len(rows.samples)
@@ -158,6 +181,19 @@ class Schedule(Selection):
             tokens += int(counts.sum())
         return StepTotals(clips, positions, tokens)
 
+    def _spread(self, rows: Rows, cuts: Cuts, rng: np.random.Generator) -> Rows:
+        """The rows with an order that keeps the copies of each clip apart."""
+        copies = cuts.repeat // (self._draws.repeats.max() + 1)
+        if not copies.any():
+            return rows
+        counts = np.zeros(len(self.samples), np.int64)
+        counts[cuts.clip] = copies + 1  # its last copy comes last
+        # The windows of one copy each get a phase of their own, by steps of the golden ratio.
+        window = _places_in_runs(cuts.clip * (copies.max() + 1) + copies)
+        phases = (rng.random(len(counts))[cuts.clip] + 0.618034 * window) % 1
+        order = timeline(copies, counts[cuts.clip], phases)
+        return replace(rows, timeline=order, spacing=len(order) // int(counts.max()))
+
     def _arranged(
         self, rows: Rows, order: Ints, sizes: Ints, rng: np.random.Generator | None, world_size: int
     ) -> Grouping:
@@ -183,12 +219,14 @@ class Schedule(Selection):
         full = self.config.batching.drop_last and self.train
         return Rows(lengths, self.ruler.padded(lengths), self.ruler, self.caps, full)
 
-    def _speeds(self, clips: Ints, epoch: int) -> Floats:
+    def _speeds(self, clips: Ints, epoch: int, copies: Ints | None) -> Floats:
         """Each clip's drawn speed, or 1 where that would drop it, cut its transcript or overrun."""
         choices, ruler = np.array(self.config.augment.speeds), self.ruler
         if not choices.size:
             return np.ones(len(clips))
-        speeds = choices[(self._draws.uniform(clips, epoch, "speed") * len(choices)).astype(int)]
+        speeds = choices[
+            (self._draws.uniform(clips, epoch, "speed", copies) * len(choices)).astype(int)
+        ]
         samples = np.rint(self.samples[clips] / speeds).astype(np.int64)
         padded = ruler.padded(ruler.cropped(samples))
         fates = self._fates(samples, clips)
@@ -266,9 +304,10 @@ class Schedule(Selection):
         channels = clips.kept_channels(config)
         clips.channel_orders(config)  # raises for other channels
         if channels and len(counts := distinct_values(clips.channels[kept])) > 1:
+            names = (clips.name(self.kept[clips.channels[kept] == n][0]) for n in counts[:2])
             raise CollateError(
                 f"The clips have {' or '.join(map(str, counts))} channels, which can't share a "
-                'batch. Set audio.channels to "mono" or "first".',
+                f'batch: see {" and ".join(names)}. Set audio.channels to "mono" or "first".',
             )
         if config.features.mean:
             self.ruler.features.silence(self.ruler.rate, channels or 1)  # raises for another width
@@ -287,6 +326,12 @@ class NothingToBatch(CollateError):
     def __init__(self, message: str, schedule: Schedule | None = None) -> None:
         super().__init__(message)
         self.schedule = schedule
+
+
+def _places_in_runs(values: Ints) -> Ints:
+    """For each of some rising values, how many equal ones come before it."""
+    places = np.arange(len(values))
+    return places - np.maximum.accumulate(np.where(np.diff(values, prepend=-1), places, 0))
 
 
 def _reordered(order: Ints, sizes: Ints, batches: Ints) -> Grouping:

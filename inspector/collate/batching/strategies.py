@@ -22,6 +22,7 @@ _NEIGHBOURS = 0.01  # the share of clips on each side over which crowding is mea
 _CROWDED = 0.77  # all pools are open from this share of the median crowding upward
 _FEWEST_POOLS = 0.125  # the share of pools that stays open to the rarest lengths
 _FEWEST_TIED_BATCHES = 16  # so that a tie's last, partly filled batch adds at most 1 step in 16
+_OF_THE_SPACING = 0.9  # as copies are only about evenly far apart
 _CLIPS_AT_ONCE = 1 << 20  # working arrays then take tens of megabytes
 
 
@@ -36,6 +37,21 @@ class Rows:
     ruler: Ruler
     caps: Caps
     full_batches: bool
+    timeline: Ints | None = None
+    """Where clips are repeated: a random order in which their copies lie far apart."""
+    spacing: int = 0
+    """About the fewest rows from one copy to the next in that order."""
+
+    def shuffled(self, rng: np.random.Generator) -> Ints:
+        return rng.permutation(len(self.samples)) if self.timeline is None else self.timeline
+
+    def stretches(self, most: int) -> list[Ints]:
+        """The timeline in sorted runs of whole batches, too short for two copies of a clip."""
+        assert self.timeline is not None
+        rows = min(int(self.caps.rows_at(np.median(self.padded, keepdims=True))[0]), most)
+        size = max(min(most, int(_OF_THE_SPACING * self.spacing)) // rows, 1) * rows
+        runs = np.split(self.timeline, range(size, len(self.timeline), size))
+        return [run[np.argsort(self.samples[run], kind="stable")] for run in runs]
 
     @cached_property
     def edges(self) -> Ints:
@@ -88,7 +104,7 @@ class Rows:
         pool's share of them would end in a partly filled batch.
         """
         pools = len(self.samples) / self.ruler.config.batching.pool_size
-        if pools < 2 or self.full_batches:
+        if pools < 2 or self.full_batches or self.timeline is not None:
             return []
         lengths, counts = np.unique(self.padded, return_counts=True)
         is_large = counts >= max(pools, _FEWEST_TIED_BATCHES) * self.caps.rows_at(lengths)
@@ -150,10 +166,14 @@ def _set_aside(run: Ints, size: int, rng: np.random.Generator) -> tuple[Ints, In
 
 
 def _random(rows: Rows, rng: np.random.Generator) -> Grouping:
-    return rows.filled([rng.permutation(len(rows.samples))])
+    return rows.filled([rows.shuffled(rng)])
 
 
 def _sorted(rows: Rows, rng: np.random.Generator) -> Grouping:
+    if rows.timeline is not None:
+        runs = rows.stretches(len(rows.samples))
+        is_full = rows.caps.positions is None and not rows.full_batches
+        return rows.filled(runs) if is_full else _cut_pools(rows, runs, rng, _step_cost(rows))
     run = rows.by_length(rng)
     if rows.full_batches and rows.caps.rows:
         run, _ = _set_aside(run, rows.caps.rows, rng)
@@ -161,27 +181,39 @@ def _sorted(rows: Rows, rng: np.random.Generator) -> Grouping:
 
 
 def _buckets(rows: Rows, rng: np.random.Generator) -> Grouping:
-    clips = rng.permutation(len(rows.samples))
+    clips = rows.shuffled(rng)
     return rows.filled(_split_by(clips, np.searchsorted(rows.edges, rows.samples[clips])))
 
 
-def _pools(rows: Rows, rng: np.random.Generator) -> Grouping:
+def _step_cost(rows: Rows) -> float:
     caps = rows.caps
     by_rows = caps.rows * float(rows.padded.mean()) if caps.rows else np.inf
-    step_cost = rows.ruler.config.batching.step_cost * min(by_rows, caps.positions or np.inf)
+    return rows.ruler.config.batching.step_cost * min(by_rows, caps.positions or np.inf)
+
+
+def _pools(rows: Rows, rng: np.random.Generator) -> Grouping:
+    step_cost = _step_cost(rows)
     if not rows.large_ties:
-        return _cut_pools(rows, rng, step_cost)
+        return _cut_pools(rows, _dealt(rows, rng), rng, step_cost)
     tied, tied_sizes = rows.filled([rng.permutation(tie) for tie in rows.large_ties])
     others, rest = rows.untied
     if not len(others):
         return tied, tied_sizes
-    clips, sizes = _cut_pools(rest, rng, step_cost)
+    clips, sizes = _cut_pools(rest, _dealt(rest, rng), rng, step_cost)
     return np.concatenate([tied, others[clips]]), np.concatenate([tied_sizes, sizes])
 
 
-def _cut_pools(rows: Rows, rng: np.random.Generator, step_cost: float) -> Grouping:
+def _dealt(rows: Rows, rng: np.random.Generator) -> list[Ints]:
+    """The pools, each from its shortest clip to its longest."""
+    if rows.timeline is not None:
+        return rows.stretches(rows.ruler.config.batching.pool_size)
     pool = (rows.pools_open * rng.random(len(rows.samples))).astype(np.int32)
-    runs = _split_by(rows.by_length(rng), pool)
+    return _split_by(rows.by_length(rng), pool)
+
+
+def _cut_pools(
+    rows: Rows, runs: list[Ints], rng: np.random.Generator, step_cost: float
+) -> Grouping:
     caps = rows.caps
     if rows.full_batches and caps.rows:
         parts = [_set_aside(run, caps.rows, rng) for run in runs]
@@ -203,7 +235,7 @@ def fixed_shapes(rows: Rows, rng: np.random.Generator) -> Grouping:
     A length's last batch is filled with random clips of the next shorter one. Only the last
     remainder is left out, which is under one batch of the shortest clips.
     """
-    clips = rng.permutation(len(rows.samples))
+    clips = rows.shuffled(rng)
     clips = clips[np.argsort(-rows.padded[clips], kind="stable")]
     room, sizes, taken = rows.caps.rows_at(rows.padded[clips]), [], 0
     while taken < len(clips) and taken + room[taken] <= len(clips):

@@ -2,7 +2,8 @@
 
 from .column import Column
 from .lengths import measure_lengths
+from .mixing import mix
 from .sources import Source, clips_of
 from .table import Clips, Origin, Progress
 
-__all__ = ["Clips", "Column", "Origin", "Progress", "Source", "clips_of", "measure_lengths"]
+__all__ = ["Clips", "Column", "Origin", "Progress", "Source", "clips_of", "measure_lengths", "mix"]

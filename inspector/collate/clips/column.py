@@ -25,6 +25,13 @@ class Column:
         return Column(np.fromiter(values, object))
 
     @staticmethod
+    def coded(values: Sequence[Any], codes: Ints) -> "Column":
+        """From what `distinct` gives."""
+        column = Column(np.array([*values, None], object)[codes])
+        column.distinct = values, codes
+        return column
+
+    @staticmethod
     def empty(count: int) -> "Column":
         column = Column(np.broadcast_to(np.array(None), count))
         column.present = np.broadcast_to(False, count)
@@ -48,6 +55,9 @@ class Column:
         if isinstance(self.values, range):
             return type(self)(clips + self.values.start)
         return type(self)(self.values[clips])
+
+    def prefixed(self, prefix: str) -> "Column":
+        return self.of(f"{prefix}{value}" for value in self)
 
     @cached_property
     def present(self) -> Bools:

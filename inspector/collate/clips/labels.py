@@ -95,6 +95,8 @@ def label_lengths(clips: Clips, labels: Labels) -> Ints:
 def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
     """Raise `CollateError` for the first of the kept clips whose label would fail in a batch."""
     encoder = LabelEncoder(labels)
+    if len(clips.origins) > 1 and encoder.kind.takes_text and not clips.is_transformed:
+        _check_members(clips, labels)
     may_fail = encoder.kind.column and (labels.unknown is None or labels.width)
     if not may_fail or clips.is_transformed or not (clips.has("text") or clips.has("label")):
         return
@@ -115,6 +117,21 @@ def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
         except CollateError as error:
             key = None if encoder.kind.is_score else "labels.vocabulary"
             raise CollateError(f"{where} {error}", key) from None
+
+
+def _check_members(clips: Clips, labels: Labels) -> None:
+    """Refuse a source that gives the batch no labels, beside one that does."""
+    if label_kind(labels.kind).is_tokens:
+        gives = label_column(clips, labels)[1].present | (clips.ctc_lengths >= 0)
+    else:
+        gives = label_lengths(clips, labels) != 0
+    titles = {bool(gives[rows].any()): origin.title for origin, rows in clips.by_origin()}
+    if len(titles) > 1:
+        raise CollateError(
+            f'Under labels.kind "{labels.kind}", {titles[True]} gives the batch labels and '
+            f"{titles[False]} gives none, so they can't share one. Give both labels of one kind, "
+            'with a vocabulary for names, or set labels.kind to "none".'
+        )
 
 
 def has_transcript(clips: Clips, config: CollateConfig) -> Bools:

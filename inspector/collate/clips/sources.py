@@ -13,11 +13,12 @@ import numpy as np
 from ..config import CollateConfig, check_config
 from ..errors import CollateError
 from ..notices import Notices
+from .mixing import Mix, join
 from .survey import CORPUS_READS, Surveyor, survey
 from .table import Clips, Origin
 
 Source = Any
-"""A corpus, a map-style Dataset, a `Subset` or `ConcatDataset` of those, or lengths in seconds."""
+"""A corpus, a map-style Dataset, a mix, `Subset` or `ConcatDataset` of those, or lengths."""
 
 
 def clips_of(
@@ -74,9 +75,11 @@ def table_of_lengths(lengths: Any, **known: Any) -> Clips:
 
 
 def _unwrapped(source: Any, config: CollateConfig, skip: bool) -> Clips:
+    if isinstance(source, Mix):
+        return source.joined([_member(*each, config, skip) for each in source.members.items()])
     if _wraps_table(source) and hasattr(source, "datasets"):
         members = [member for member in source.datasets if len(member)]
-        return Clips.concat([clips_of(member, config, skip=skip) for member in members])
+        return join([clips_of(member, config, skip=skip) for member in members])
     _check_indexed(source)
     if _wraps_table(source):
         inner = clips_of(source.dataset, config, skip=skip)
@@ -91,6 +94,13 @@ def _unwrapped(source: Any, config: CollateConfig, skip: bool) -> Clips:
     return _surveyed(source, Surveyor(config, Notices(), skip))
 
 
+def _member(name: str, source: Any, config: CollateConfig, skip: bool) -> Clips:
+    try:
+        return clips_of(source, config, skip=skip)
+    except CollateError as error:
+        raise CollateError(f"In the member {name!r}: {error}", error.key) from None
+
+
 def _wraps_table(source: Any) -> bool:
     """Whether it is one of torch's own wrappers, with a corpus somewhere inside."""
     if type(source) is _torch_class("Subset"):
@@ -99,7 +109,9 @@ def _wraps_table(source: Any) -> bool:
         members = source.datasets
     else:
         return False
-    return any(tabled(member) or _wraps_table(member) for member in members)
+    return any(
+        isinstance(member, Mix) or tabled(member) or _wraps_table(member) for member in members
+    )
 
 
 class _Watched:

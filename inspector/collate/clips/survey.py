@@ -23,7 +23,7 @@ from .table import Clips, Origin, Progress, Reader
 # Items are read this many at a time: enough for their shapes to show which axis is time, and few
 # enough to hold when each is an hour long.
 ITEMS_AT_ONCE = 16
-_PLAIN = (str, int, float)
+_PLAIN = (str, int, float, np.number)
 _DECIDE_SOUND = ("trim_db", "sample_rate", "channels")
 _SPEAKER_KEYS = ("speaker", "speaker_id", "client_id")
 
@@ -94,7 +94,9 @@ class Surveyor:
         if config.audio.trim_db:
             sound = waveform.sound(signal, config, config.audio.sample_rate or signal.rate or 1.0)
         speakers = (example.context[key] for key in _SPEAKER_KEYS if key in example.context)
+        sampled = filter(None, (config.sampling.balance, config.sampling.weights))
         cells = {
+            **{name: example.context.get(name) for name in sampled},
             "id": example.id,
             "text": example.text or None,
             "label": label_cell(self._labels, example.label, example.text),
@@ -120,6 +122,11 @@ class ItemOrigin(Origin):
         self.dataset: Any = None
         self.wrapped: list[Clips] = []
         """The clips that the items were made from, for each corpus that they were read from."""
+
+    def __copy__(self) -> "ItemOrigin":
+        twin = object.__new__(ItemOrigin)
+        vars(twin).update(vars(self))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         """The result of `measure_lengths` is saved without the Dataset."""

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from itertools import islice
 from typing import Any, Protocol, Self, TypeVar
@@ -32,6 +33,8 @@ class Origin:
     """
 
     name = "the list of lengths"
+    prefix = ""
+    """What a mix puts before its ids."""
     has_all_splits = False
     """Whether an id that it lacks is known to be in no other split."""
     keeps_rate = False
@@ -41,6 +44,11 @@ class Origin:
     """The labels in the order of their numbers, if the source has numbered them."""
     skipped: Mapping[str, str] = {}
     """The items that could not be read, and why."""
+
+    @property
+    def title(self) -> str:
+        """How a message refers to it."""
+        return f"the member {self.prefix[:-1]!r}" if self.prefix else self.name
 
     def reader(self, config: CollateConfig, context: bool) -> Reader:
         """What a worker reads clips with. With `context`, they bring all their plain fields."""
@@ -60,9 +68,9 @@ class Origin:
                 "The config excludes clips by id, and these clips have none. Give each item an "
                 "`id`, set items.id to the field that holds it, or pass ids=[...] to BatchSampler."
             )
-        asked = set(wanted)
-        mask = np.fromiter((id_ in asked for id_ in ids), bool, len(ids))
-        found = set(ids.take(np.flatnonzero(mask)))
+        own, asked = [id_.removeprefix(self.prefix) for id_ in ids], set(wanted)
+        found = asked.intersection(own)
+        mask = np.fromiter((id_ in found for id_ in own), bool, len(own))
         return mask, [id_ for id_ in wanted if id_ not in found]
 
     def notices(self, config: CollateConfig) -> Sequence[Notice]:
@@ -108,6 +116,8 @@ class Clips:
     """How many tokens a processor makes of each transcript, where that has been counted."""
     max_tokens: int | None = None
     """The most of those that its model takes."""
+    source_weights: Mapping[str, float] | None = None
+    """For a mix with weights: that of each value of the column `source`."""
     memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     @classmethod
@@ -153,6 +163,14 @@ class Clips:
         arrays: dict[str, Any] = {name: values[clips] for name, values in self._arrays().items()}
         columns = {name: column.take(clips) for name, column in self.columns.items()}
         return replace(self, **arrays, columns=columns, memory={})
+
+    def prefixed(self, prefix: str) -> Self:
+        """As a member of a mix."""
+        origins = tuple(map(copy, self.origins))
+        for origin in origins:
+            origin.prefix = prefix + origin.prefix
+        columns = {**self.columns, "id": self.ids.prefixed(prefix)}
+        return replace(self, origins=origins, columns=columns, memory={})
 
     def recall(self, name: str, work: Callable[[], _Answer], key: Hashable = None) -> _Answer:
         """The last answer of this name if it was for the same `key`, or else that of `work`."""
@@ -224,7 +242,7 @@ class Clips:
             own, model = ([name.casefold() for name in each] for each in (names, wanted))
             if own and sorted(own) != sorted(model):
                 raise CollateError(
-                    f"The channels of {origin.name} are {', '.join(names[:20])}, and those of "
+                    f"The channels of {origin.title} are {', '.join(names[:20])}, and those of "
                     f"{'audio.channel_names' if config.audio.channel_names else 'the other clips'} "
                     f"are {', '.join(wanted[:20])}. Choose the same ones with series_channels when "
                     "you open it, or change audio.channel_names.",
@@ -238,7 +256,7 @@ class Clips:
         if not config.audio.trim_db or not self.has_audio.any():
             return None
         bounds = np.tile(np.array([[0], [1 << 62]]), len(self))
-        for origin, clips in self._by_origin():
+        for origin, clips in self.by_origin():
             if (found := origin.sound(self.row[clips], config, progress)) is not None:
                 bounds[:, clips] = found
         return bounds
@@ -248,27 +266,31 @@ class Clips:
 
         def match() -> tuple[Bools, list[str]]:
             mask, stray = np.zeros(len(self), bool), list(config.exclude)
-            for origin, clips in self._by_origin() if stray else ():
+            for origin, clips in self.by_origin() if stray else ():
                 ids = self.ids if len(self.origins) == 1 else self.ids.take(clips)
-                mask[clips], lost = origin.match(self.row[clips], ids, config.exclude)
-                stray = list(filter(set(lost).__contains__, stray))
+                # In a mix, an id with no member's name before it applies to every member.
+                wanted = tuple(id_.removeprefix(origin.prefix) for id_ in config.exclude)
+                mask[clips], lost = origin.match(self.row[clips], ids, wanted)
+                unmatched = set(lost)
+                stray = [id_ for id_ in stray if id_.removeprefix(origin.prefix) in unmatched]
             return mask, stray
 
         return self.recall("exclusions", match, config.exclude)
 
     def check_loadable(self) -> None:
-        for origin, clips in self._by_origin():
+        for origin, clips in self.by_origin():
             origin.check_loadable(self.row[clips])
 
     def whole(self) -> "Clips":
         """With the other splits of each corpus, which a vocabulary or a budget must cover too."""
-        wholes = [origin.whole() for origin in self.origins]
-        if not any(wholes):
+        wholes = [(origin.whole(), origin.prefix) for origin in self.origins]
+        found = [whole.prefixed(prefix) if prefix else whole for whole, prefix in wholes if whole]
+        if not found:
             return self
-        rest = np.flatnonzero(np.array([table is None for table in wholes])[self.origin])
-        return self.concat([*filter(None, wholes), *[self.take(rest)] * bool(rest.size)])
+        rest = np.flatnonzero(np.array([whole is None for whole, _ in wholes])[self.origin])
+        return self.concat([*found, self.take(rest)] if rest.size else found)
 
-    def _by_origin(self) -> Iterator[tuple[Origin, Ints]]:
+    def by_origin(self) -> Iterator[tuple[Origin, Ints]]:
         for number, origin in enumerate(self.origins):
             if (clips := np.flatnonzero(self.origin == number)).size:
                 yield origin, clips

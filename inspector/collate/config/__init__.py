@@ -15,6 +15,7 @@ from .batching import Batching, Padding, check_across_sections
 from .features import Features, Output
 from .items import Items
 from .labels import Ctc, Labels
+from .sampling import Sampling
 from .signal import Audio, Augment, Length
 from .text import MAX_BYTES, check_size, explain, parse
 
@@ -39,6 +40,7 @@ class CollateConfig(Section):
     features: Features = Features()
     padding: Padding = Padding()
     batching: Batching = Batching()
+    sampling: Sampling = Sampling()
     labels: Labels = Labels()
     ctc: Ctc = Ctc()
     output: Output = Output()

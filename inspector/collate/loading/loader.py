@@ -179,7 +179,9 @@ def make_dataloader(
         dataset = CutReader(clips, config)
         Executor(config, train, hooks).rehearse(schedule, dataset)
         reserve = _reserve(sampler, dataset) if hooks.skips else None
-        skipped = {id_: why for each in clips.origins for id_, why in each.skipped.items()}
+        skipped = {
+            each.prefix + id_: why for each in clips.origins for id_, why in each.skipped.items()
+        }
     execute = Executor(config, train, hooks, reserve)
     loader = Loader(dataset, batch_sampler=sampler, collate_fn=execute, **loader_options)
     loader.skipped = skipped

@@ -1,6 +1,7 @@
 """The dataset that a DataLoader's workers read cuts from."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..clips import Clips
 from ..config import CollateConfig
 from ..cuts import Cut
 from ..items.example import Example, Skipped
+from ..labels import label_kind
 
 
 class CutReader:
@@ -20,6 +22,10 @@ class CutReader:
         context = clips.is_transformed or clips.has("language")  # which a processor may read
         self._readers = [origin.reader(config, context) for origin in clips.origins]
         self._orders = clips.channel_orders(config)
+        self._prefixes = [origin.prefix for origin in clips.origins]
+        # What one member lacks and another has is missing, as it is within a corpus.
+        is_joined = len(clips.origins) > 1 and label_kind(config.labels.kind).column == "label"
+        self._fills_labels = is_joined and clips.has("label")
         self._count = len(clips)
         is_whole = len(clips.origins) == 1 and np.array_equal(clips.row, np.arange(len(clips)))
         self._places = None if is_whole else np.stack([clips.origin, clips.row])
@@ -52,10 +58,26 @@ class CutReader:
 
     def _read(self, origin: int, rows: list[int]) -> Sequence[Example | Skipped]:
         examples = self._readers[origin].examples(rows)
-        for example in examples if (order := self._orders[origin]) else ():
-            if isinstance(example, Example):
-                example.signal.read = partial(_in_order, example.signal.read, order)
-        return examples
+        order, prefix = self._orders[origin], self._prefixes[origin]
+        if not (order or prefix or self._fills_labels):
+            return examples
+        return [self._joined(*each, order, prefix) for each in zip(examples, rows, strict=True)]
+
+    def _joined(
+        self, example: Example | Skipped, row: int, order: list[int] | None, prefix: str
+    ) -> Example | Skipped:
+        """The example as one among those of all the origins."""
+        if isinstance(example, Skipped):
+            return example._replace(id=prefix + example.id)
+        changes: dict[str, Any] = {}
+        if order:
+            read = partial(_in_order, example.signal.read, order)
+            changes["signal"] = replace(example.signal, read=read)
+        if prefix:
+            changes["id"] = f"{prefix}{row if example.id is None else example.id}"
+        if self._fills_labels and example.label is None:
+            changes["label"] = ""
+        return replace(example, **changes)
 
 
 def _in_order(read: Callable[[int, int], Samples], order: Any, start: int, count: int) -> Samples:

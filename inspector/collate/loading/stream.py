@@ -62,6 +62,11 @@ class StreamSampler(Passes):
         world_size: int | None,
         loader_options: dict[str, Any],
     ) -> None:
+        if train and (config.sampling.balance or config.sampling.weights):
+            raise CollateError(
+                "The config's sampling section draws each epoch from all the clips, and a stream's "
+                "aren't known in advance. Give a corpus or a map-style Dataset, or unset it."
+            )
         # A Hugging Face stream that split_dataset_by_node has split is this rank's already.
         if getattr(stream, "_distributed", None):
             if world_size not in (None, 1):

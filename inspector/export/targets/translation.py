@@ -28,6 +28,7 @@ _INSTEAD = {
     "features": "Set up your recipe's own feature extractor to match, in librosa's terms:",
     "padding": "The predicted padding is that of batches without this.",
     "batching": "The exported batching has no use for this.",
+    "sampling": "Every clip comes once in an epoch. Weigh them in your recipe's own sampler.",
     "labels": "Your recipe encodes labels itself.",
     "ctc": "Clips too short for their transcripts stay in.",
     "output": "Your model's own code decides the axes.",

@@ -45,6 +45,7 @@ _FOR_A_DATASET = [  # The loader reads a corpus without these too.
 _INSTEAD = {
     "augment.speeds": "Every clip is played at speed 1.",
     "padding.to": "Each batch is padded to its longest clip, and the predicted padding says so.",
+    **dict.fromkeys(("sampling.balance", "sampling.weights"), "Every clip comes once in an epoch."),
     "batching.parts": "Each batch comes whole, and the predicted padding says so.",
     "items.passthrough": "Of a clip's other fields, a batch has only the speaker.",
 }

@@ -53,7 +53,7 @@ class WorstBatches:
                 "audio.sample_rate.",
             )
         self.ruler = Ruler(config, self.schedule.ruler.rate)
-        self.cuts = self.schedule.cuts()
+        self.cuts = self.schedule.cuts(0, self.schedule.kept)
         self._collate = Executor(config, True, hooks)
         if clips.has_audio.all():
             self._collate.rehearse(self.schedule, CutReader(clips, config))

@@ -33,7 +33,7 @@ from .batching import (
 )
 from .crop import choose_random_crop
 from .length import choose_length
-from .reasons import batching_reasons, lopsided_reason
+from .reasons import batching_reasons, imbalance_reason, lopsided_reason
 from .start import (
     channel_changes,
     choose_rate,
@@ -171,7 +171,7 @@ def recommend(
         reasons += model_reasons(
             model, clips, config, limited if limited.length.has_windows else plain
         )
-    reasons.append(evaluation_reason(clips, config))
+    reasons += [imbalance_reason(plan.schedule), evaluation_reason(clips, config)]
 
     _report(progress, 3)
     offered: tuple[Offer, ...] = ()

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ...collate import CollateConfig
+from ...collate.batching.schedule import Schedule
 from ...collate.ruler import Ruler
 from ...wording import counted, percent
 from ..epoch import Plan
 from ..figures import Figures
 from ..offers import uses_parts_or_packing
+from ..skew import label_type
 
+_IMBALANCED = 10  # times the rarest class's clips, which a step of 32 then often lacks
 _VARIED = 0.1  # the repeat rate that is promised for 2,000 clips or more
 
 
@@ -101,4 +106,22 @@ def _sizes(
     return (
         f"A step holds {held}. An epoch takes {counted(figures.steps, 'step')}, {change} with "
         f"{usual} batches." + " To fit the budget to your device, use fit_budget." * chose_budget
+    )
+
+
+def imbalance_reason(schedule: Schedule) -> str:
+    """A word on classes of very unlike size, which Recommend leaves as they are."""
+    clips, config = schedule.clips, schedule.config
+    is_single = config.labels.kind != "multi_hot" and label_type(clips, config.labels) == "class"
+    if schedule.resampling or not is_single:
+        return ""
+    names, codes = clips.column("label").distinct
+    counts = np.bincount(codes[schedule.kept] + 1)[1:]
+    present = np.flatnonzero(counts).tolist()
+    if not present or counts.max() < _IMBALANCED * counts[present].min():
+        return ""
+    most, fewest = max(present, key=counts.__getitem__), min(present, key=counts.__getitem__)
+    return (
+        f"The class “{names[most]}” has {counts[most]:,} clips and “{names[fewest]}” has "
+        f'{counts[fewest]:,}. If rare classes matter as much, set sampling.balance to "label".'
     )

@@ -19,7 +19,7 @@ from . import balance, side_by_side, splitting, transcripts
 
 
 def show(scene: Scene) -> None:
-    scene = replace(scene, corpus=scene.corpus.whole())
+    opened, scene = scene, replace(scene, corpus=scene.corpus.whole())
     session, corpus = scene.session, scene.corpus
     columns = group_columns(corpus)
     has_text = corpus.has("text")
@@ -33,7 +33,7 @@ def show(scene: Scene) -> None:
             _all_clear(scene, bool(columns))
     panels = (
         ("Side by side", side_by_side.show, bool(columns)),
-        ("Class balance", balance.show, "label" in columns),
+        ("Class balance", lambda _: balance.show(opened), "label" in columns),
         ("Transcripts", transcripts.show, has_text),
         ("New split", splitting.show, True),
     )

@@ -7,11 +7,12 @@ import streamlit as st
 from ....collate.features import extractor_for
 from ....plan import PRESETS, apply_preset, preset_of, with_edges
 from ....plan.compare import ABOUT
+from ....present.groups import group_columns
 from ....wording import percent
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import measuring, recommending, text
-from ...widgets.binding import action, as_pills, bound, expander
+from ...widgets.binding import action, as_pills, as_selectbox, bound, expander
 from ...widgets.common import show_tabs
 from .fields import field
 
@@ -139,6 +140,30 @@ def _batching(scene: Scene) -> None:
         field(scene, "batching.edges", f"Edges ({scene.units.name})")
         if batching.edges and len(batching.edges) != batching.num_buckets:
             text.plain("The listed edges apply. Fit them again to use the count.", "small")
+    _balance(scene)
+
+
+def _balance(scene: Scene) -> None:
+    session, chosen = scene.session, scene.config.sampling.balance
+    columns = [name for name in group_columns(scene.corpus) if name != "split"]
+    if not (columns or chosen):
+        return
+    left, right = st.columns(2, gap="xsmall")
+    tied = bound(
+        session,
+        "balance",
+        chosen or "",
+        lambda new: session.change({"sampling.balance": new or None}),
+    )
+    left.selectbox(
+        "Balance by",
+        format_func=lambda name: name or "Nothing",
+        help="Each value of this column gets the same share of an epoch. Groups shows the result.",
+        **as_selectbox(list(dict.fromkeys(["", *columns, chosen or ""])), tied),
+    )
+    if chosen:
+        with right:
+            field(scene, "sampling.strength", "Strength", step=0.25)
 
 
 def _padding(scene: Scene) -> None:
