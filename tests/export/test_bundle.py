@@ -78,6 +78,11 @@ class Stream(torch.utils.data.IterableDataset):
 
 recipe = CollateConfig.load("recipe.json")
 torch.save([list(make_dataloader(data, recipe)) for data in (dataset, Stream())], "recipe.pt")
+
+both = mix({{"a": [{{"audio": dataset[0][0], "label": "no"}}], "b": dataset[:5]}})
+balanced = config.updated({{"sampling.balance": "label"}})
+names = [name for batch in make_dataloader(both, balanced) for name in batch["label_names"]]
+assert sorted(names) == ["no"] * 3 + ["yes"] * 3
 """
 
 

@@ -70,6 +70,9 @@ OTHER_VALUES = {
     "batching.edges": [[0.3]],
     "batching.drop_last": [True],
     "batching.seed": [7, 2**64 - 1],
+    "sampling.balance": ["label"],
+    "sampling.strength": [0.5],
+    "sampling.weights": ["weight"],
     "labels.kind": ["words", "multi_hot"],
     "labels.per_frame": [True],
     "labels.frame_rate": [50],
@@ -111,7 +114,9 @@ NEEDS = {
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    return open_corpus(class_folders(tmp_path_factory.mktemp("clips")))
+    return open_corpus(class_folders(tmp_path_factory.mktemp("clips"))).with_columns(
+        weight=np.arange(40) + 1
+    )
 
 
 def named(result):
@@ -162,6 +167,7 @@ def test_shards_name_exactly_the_settings_that_they_lack(corpus, tmp_path):
         *("augment.speeds", "length.too_long=windows"),
         *("padding.to=packed", "padding.gap", "batching.parts"),
         *("batching.strategy=sorted", "batching.strategy=pools"),
+        *("sampling.balance=label", "sampling.strength", "sampling.weights=weight"),
         *("labels.per_frame", "labels.frame_rate", "output.waveform", "items.passthrough"),
     }
 

@@ -47,7 +47,7 @@ def test_evaluation_is_whole_wherever_the_padding_allows(tab, tmp_path):
     tab.go("Tune").type("Maximum (s)", 4)
     assert evaluation() == "whole"
     tab.click("Padding").choose("Pad to", "Maximum")
-    assert evaluation() == "same"
+    assert evaluation() == "auto"
     tab.choose("Pad to", "Longest")
     assert evaluation() == "whole"
     tab.click("Length").click("Speeds and evaluation").choose("In evaluation", "Limit as in")
@@ -87,3 +87,32 @@ def test_offers_shapes_and_compares_headline(tab, tmp_path):
     tab.click("Reset").click("Batching").type("Most shapes", 2)
     expect(tab.figure("Shapes")).to_have_text(re.compile("^[12]$"))
     assert len({batch["inputs"].shape for batch in loaded(tab, corpus, tmp_path)[1]}) <= 2
+
+
+def test_a_length_choice_falsifies_no_transcript(tab, sample_data, tmp_path):
+    tab.go("Tune").click("p95")
+    corpus = open_corpus(sample_data / "speech", split="train")
+    config, batches = loaded(tab, corpus, tmp_path)
+    seconds = dict(corpus.clips.select("id", "seconds").rows())
+    rows = [row for batch in batches for row in zip(batch["ids"], batch["lengths"], strict=True)]
+    assert len(rows) < len(corpus)
+    assert all(abs(length / config.audio.sample_rate - seconds[id_]) < 1e-3 for id_, length in rows)
+
+
+def test_balancing_shows_on_groups_and_can_be_taken_back(tab, tmp_path):
+    for number in range(24):
+        app_corpora.tone(
+            tmp_path / "c" / ("rare" if number < 3 else "usual") / f"{number}.wav",
+            0.2 + number / 50,
+        )
+    corpus = open_corpus(tmp_path / "c")
+    tab.open(corpus.path).go("Tune").click("Batching").choose("Balance by", "label")
+    _, batches = loaded(tab, corpus, tmp_path)
+    assert [name for batch in batches for name in batch["label_names"]].count("rare") == 12
+    tab.go("Groups").click("Class balance")
+    expect(tab.main).to_contain_text("a clip comes 0.57 to 4 times")
+    expect(tab.main.get_by_role("row").filter(has_text="rare").first).to_contain_text("12 (50.0%)")
+    for page in ("Batches", "Compare", "Export"):
+        expect(tab.go(page).main.get_by_role("alert")).to_have_count(0)
+    tab.go("Tune").click("Batching").choose("Balance by", "Nothing")
+    assert loaded(tab, corpus, tmp_path)[0].sampling.balance is None

@@ -96,7 +96,7 @@ def with_full_batches(
         if config.padding.to == "max_length":  # the clips left out may be of any length
             positions = int(samples[len(samples) - clips :].sum()) // ruler.hop or positions
         rows = min(int(buckets.rows[0]), len(samples))
-        is_small = rows <= (_FEWEST_ROWS if schedule.varies else fewest)
+        is_small = rows <= max(fewest, min(_FEWEST_ROWS, len(samples) // 12) * schedule.varies)
         if clips < len(samples) and (
             not may_lower_cap or is_small or positions * ruler.hop <= spare
         ):

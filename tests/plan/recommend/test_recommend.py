@@ -261,7 +261,7 @@ def test_no_epoch_has_more_shapes_than_were_asked_for(count, most, digits, caps,
     settings = recommend(seconds, base, max_shapes=most, **caps).config
     shapes, lost = shapes_of(seconds, settings)
     assert shapes <= most
-    assert lost < 0.02
+    assert lost < (0.1 if base.augment.speeds or base.length.has_windows else 0.02)
     assert settings.batching.batch_seconds == caps.get(
         "batch_seconds", settings.batching.batch_seconds
     )

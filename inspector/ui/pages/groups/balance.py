@@ -103,7 +103,7 @@ def _by_split(scene: Scene) -> None:
 def _linked_table(
     scene: Scene, key: str, title: str, cells: Any, marks: Paging, counts: pl.DataFrame
 ) -> None:
-    size = {"total": counts.height, "size": _PAGE_ROWS}
+    size: dict[str, Any] = {"total": counts.height, "size": _PAGE_ROWS}
     if (picked := table(scene.session, key, title, cells, marks, links=True, **size)) is not None:
         wanted = OneOf(column="label", values=(counts["label"][picked],))
         show_clips(scene, wanted, every_split=scene.corpus is scene.corpus.whole())
