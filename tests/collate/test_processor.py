@@ -152,6 +152,8 @@ def test_a_bare_extractor_of_whisper_says_whose_ids_the_labels_are():
     [
         ((80, 3000), {"axes": "features_time", "sample_rate": 16000}),
         ((80, 3000), {"axes": "features_time", "sample_rate": 100}),
+        ((80, 3000), {"axes": "channels_time", "sample_rate": 16000}),
+        ((80, 3000), {}),
         ((1024, 128), {"sample_rate": 16000}),
     ],
 )

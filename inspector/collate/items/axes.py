@@ -35,7 +35,8 @@ class AxisFinder:
             shown = ", ".join(str(list(shape)) for shape in flat[:4])
             raise CollateError(
                 f"It is not clear which axis is time in items of shape {shown}. Set items.axes to "
-                '"channels_time", "time_channels", "time_features" or "features_time".'
+                '"channels_time", "time_channels", "time_features" or "features_time". If they '
+                "are ready-made features, give no processor=, which takes only audio."
             )
         if axes == "time_features":
             self._width = max(columns)

@@ -21,7 +21,7 @@ from ..clips.labels import ArrayLabel, ignores_text
 from ..config import CollateConfig, check_config
 from ..cuts import Cut
 from ..errors import CollateError
-from ..items.axes import MOST_CHANNELS
+from ..items.axes import MOST_CHANNELS, USUAL_WIDTHS
 from ..items.example import Example
 from ..items.values import is_array
 from ..labels import LabelEncoder, is_names, label_kind
@@ -66,7 +66,8 @@ class ProcessorAdapter:
 
     def with_tokens(self, clips: Clips) -> Clips:
         """The table with each clip's count of the processor's tokens, if the plan needs that."""
-        if clips.is_series and (width := clips.channels.max()) > MOST_CHANNELS:
+        width = int(clips.channels.max())
+        if width in USUAL_WIDTHS or (clips.is_series and width > MOST_CHANNELS):
             raise CollateError(
                 f"The clips are ready-made features, {width} wide, and a processor takes audio. "
                 "Give the audio itself, or leave out processor= and name the model's keys in "
