@@ -13,8 +13,14 @@ from ..items.example import Example
 from ..items.values import is_array
 from ..notices import Notices
 from ..placement import Placement
-from .frames import loses_alignment, place_frame_labels
+from .frames import is_moved, loses_alignment, place_frame_labels
 from .kinds import composed, is_names, label_kind
+
+_MISALIGNED = (
+    "The labels seem to be one for each frame or step, and no longer line up with the inputs, "
+    "which were cut or padded without them. Set labels.per_frame to true, with labels.frame_rate "
+    "if they have a rate of their own. If they describe the whole clip, set it to false."
+)
 
 
 class LabelEncoder:
@@ -80,13 +86,10 @@ class LabelEncoder:
             real = np.arange(labels.shape[1]) < lengths[:, None]
             undeclared = settings.per_frame is None and not self.kind.is_tokens
             if undeclared and placement and loses_alignment(rows, placement):
-                self._notices.add(
-                    "alignment",
-                    "The labels seem to be one for each frame or step, and no longer line up with "
-                    "the inputs, which were cut or padded without them. Set labels.per_frame to "
-                    "true, with labels.frame_rate if they have a rate of their own. If they "
-                    "describe the whole clip, set it to false.",
-                )
+                # Integers may be tokens whose count fits by chance, which must not end a run.
+                if labels.dtype.kind == "f" and is_moved(placement):
+                    raise CollateError(_MISALIGNED, "labels.per_frame")
+                self._notices.add("alignment", _MISALIGNED)
         if labels.dtype.kind == "f":
             labels = labels.astype(np.float32, copy=False)
         if settings.one_hot:

@@ -88,12 +88,17 @@ def _stored_spacing(
     return spacing
 
 
+def is_moved(placement: Placement) -> bool:
+    """Whether any input is cut, or begins later than its row."""
+    whole = placement.extractor.frame_count(placement.totals)
+    return bool((whole != placement.lengths).any() or np.any(placement.offsets))
+
+
 def loses_alignment(rows: Sequence[np.ndarray], placement: Placement) -> bool:
     """Whether undeclared labels seem to run along time, and the batch has moved the inputs."""
     totals, lengths = np.asarray(placement.totals), np.asarray(placement.lengths)
     whole = placement.extractor.frame_count(totals)
-    in_step = (whole == lengths).all() and not np.any(placement.offsets)
-    if in_step and placement.padded == lengths.max():
+    if not is_moved(placement) and placement.padded == lengths.max():
         return False
     counts = np.array([len(values) for values in rows])
     if np.array_equal(counts, whole) or np.array_equal(counts, totals):

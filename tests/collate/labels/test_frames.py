@@ -7,7 +7,7 @@ import pytest
 import torch
 from support.making import config, noise
 
-from inspector import CollateError, Collator, make_dataloader
+from inspector import CollateConfig, CollateError, Collator, make_dataloader
 from inspector.collate import CollateWarning
 
 pytestmark = pytest.mark.filterwarnings("error::inspector.collate.CollateWarning")
@@ -134,6 +134,16 @@ def test_other_vectors_are_not_taken_for_frame_labels(labels):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*whole transcript")
         assert "labels" in Collator(config(items=AUDIO, length={"max_seconds": 2}))(items)
+
+
+def test_undeclared_frame_labels_are_never_cropped_out_of_step_by_default():
+    settings = CollateConfig().updated({"items": AUDIO, "length.max_seconds": 2})
+    with pytest.warns(CollateWarning, match=r"1 of 2 clips.*left out"):
+        (batch,) = make_dataloader(at_fifty(1, 4), settings)
+    assert batch["labels"].shape == (1, 50)
+    pitches = [(signal, np.asarray(labels, "f4")) for signal, labels in at_fifty(1, 4)]
+    with pytest.raises(CollateError, match="per_frame to true"):
+        Collator(settings)(pitches)
 
 
 def test_frame_labels_that_stay_in_step_need_no_declaring():
