@@ -26,7 +26,7 @@ def lopsided_reason(grouped: Figures, too_long: str) -> str:
     )
     if too_long in ("random_crop", "windows"):
         return reason
-    return f'{reason} A lower maximum with length.too_long "random_crop" would save time instead.'
+    return f'{reason} A lower maximum with length.too_long "random_crop" would pad less instead.'
 
 
 def batching_reasons(

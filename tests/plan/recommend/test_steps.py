@@ -99,7 +99,7 @@ def test_the_users_own_limit_is_kept_and_batches_still_stay_random(tmp_path, len
     seconds, classes = telling()
     found = recommend(lengths_only(tmp_path, seconds, label=named(classes)), config(length=length))
     assert found.choice == "random" and length.items() <= dict(found.config.length).items()
-    assert any("would save time instead" in reason for reason in found.reasons)
+    assert any("would pad less instead" in reason for reason in found.reasons)
 
 
 def test_transcribed_speakers_are_grouped_and_not_cropped_but_flagged(tmp_path):
