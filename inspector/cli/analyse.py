@@ -52,6 +52,9 @@ def scan(
     clips: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write a row per usable clip.")
     ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="C.json", help="Mark the clips that it excludes.")
+    ] = None,
     problems: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write a row per problem.")
     ] = None,
@@ -61,6 +64,7 @@ def scan(
     overwrite: Overwrite = False,
 ) -> None:
     """Find a corpus's clips, their true lengths and its problems."""
+    from ..collate import CollateConfig
     from ..corpus import CorpusError
     from ..export.places import Claim
     from ..present.csv_export import clip_rows, to_csv
@@ -69,6 +73,7 @@ def scan(
 
     if clips and problems and clips.resolve() == problems.resolve():
         raise typer.BadParameter(f"{clips} is also given to --clips.", param_hint="--problems")
+    settings = CollateConfig.load(config) if config else None
     try:
         corpus = flags.open(path, listing_problems=True)
     except CorpusError as error:
@@ -81,7 +86,7 @@ def scan(
             else:
                 summaries.show_problems(error.problems)
         raise
-    rows = clip_rows(corpus)
+    rows = clip_rows(corpus, corpus.match_ids(settings.exclude)[0] if settings else None)
     if "at_start" not in corpus.clips:  # Every clip is a whole file.
         rows = rows.drop("start", "end")
     tables = {clips: rows, problems: corpus.problems}

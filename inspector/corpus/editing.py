@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .pattern import DESCRIBED
 from .problems import CorpusError
-
-DESCRIBED = ("label", "text", "speaker", "split")
-"""padwise's own columns that users may set."""
 
 _RESERVED = re.compile(
     r"(?s)|[_^*].*|at_.*|id|path|seconds|frames|sample_rate|channels|has_audio|target|audio|kind"

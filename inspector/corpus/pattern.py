@@ -12,6 +12,9 @@ from ..collate.notices import Fix
 from .naming import composed, last_parts
 from .problems import CorpusError
 
+DESCRIBED = ("label", "text", "speaker", "split")
+"""padwise's own columns that users may set."""
+
 MAX_FIELDS = 12
 """The time that a name takes to fail grows as its length to the power of the fields."""
 
@@ -52,7 +55,8 @@ def match_names(pattern: str, names: Sequence[str] | pl.Series) -> pl.DataFrame:
     columns: dict[str, list[str | None]] = {}
     for row, name in enumerate(names):
         if found := parser.parse(name):
-            for field, value in found.named.items():
+            for written, value in found.named.items():
+                field = written.lower() if written.lower() in DESCRIBED else written
                 if field not in columns:
                     columns[field] = [None] * len(names)
                 columns[field][row] = str(value)

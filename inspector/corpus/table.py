@@ -23,10 +23,11 @@ from ..collate import CollateConfig
 from ..collate.clips.survey import CORPUS_READS
 from ..collate.notices import Notice, NoticeError
 from ..wording import counted, join_names
-from .editing import DESCRIBED, new_columns, row_mask
+from .editing import new_columns, row_mask
 from .leaks import leaked_ids
 from .matching import match_ids
 from .options import ScanOptions
+from .pattern import DESCRIBED
 from .problems import CorpusError, CorpusWarning, problem_table, worded
 from .reader import AUDIO_DECODER, ClipReader
 from .resplit import Resplit

@@ -36,6 +36,16 @@ def test_scan_as_json_and_csv(padwise, tmp_path):
     assert "empty.wav" in (tmp_path / "p.csv").read_text("utf-8")
 
 
+def test_scan_marks_the_clips_that_a_config_excludes(padwise):
+    def rows(flags=""):
+        assert padwise(f"scan data --clips clips.csv --overwrite {flags}")[0] == 0
+        with open("clips.csv", encoding="utf-8-sig") as file:
+            return list(csv.DictReader(file))
+
+    config(exclude=(ids := [rows()[3]["id"]])).save("x.json")
+    assert [row["id"] for row in rows("--config x.json") if row["excluded"] == "true"] == ids
+
+
 def test_scan_shows_names_as_typed(padwise):
     code, out, _ = padwise("scan data --split train --verify --no-cache")
     assert code == 0

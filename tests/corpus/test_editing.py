@@ -9,8 +9,9 @@ from support.corpora import build
 from support.exported import HOSTILE
 
 from inspector import CollateConfig, CorpusError, make_dataloader, open_corpus, recommend
-from inspector.corpus.editing import DESCRIBED, is_reserved
+from inspector.corpus.editing import is_reserved
 from inspector.corpus.health.statistics import STATISTICS
+from inspector.corpus.pattern import DESCRIBED
 from inspector.corpus.table import CLIP_SCHEMA
 from inspector.export.snippets import corpus_source
 

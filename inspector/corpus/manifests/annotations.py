@@ -75,17 +75,21 @@ def interpret(tiers: Tiers, by_hand: Mapping[str, str]) -> tuple[str, list[dict[
         if (role := (role_of(name) or ("",))[0]) in ("label", "speaker")
     }
     roles |= {name: role for role, name in told.items()}
-    segments: dict[tuple[float, float], dict[str, Any]] = {}
+    segments: list[dict[str, Any]] = []
+    owners: dict[tuple[float, float], str] = {}
     for name in cutting:
-        for start, end, text, speaker in tiers[name]:
+        for start, end, text, speaker in dict.fromkeys(tiers[name]):
+            if owners.setdefault((start, end), name) != name:
+                continue
             said = {
                 roles.get(n, f"extra:{n}"): layer[start, end]
                 for n, layer in layers.items()
                 if n != name and n not in aligned and (start, end) in layer
             }
             own = {"offset": start, "duration": end - start, "tier": name, "speaker": speaker}
-            segments.setdefault((start, end), own | {roles.get(name, "mark"): text or None} | said)
-    return " ".join(text for *_, text in words), [segments[span] for span in sorted(segments)]
+            segments.append(own | {roles.get(name, "mark"): text or None} | said)
+    segments.sort(key=lambda segment: (segment["offset"], segment["duration"]))
+    return " ".join(text for *_, text in words), segments
 
 
 def _is_alignment(marks: list[Mark]) -> bool:
@@ -129,7 +133,7 @@ def _subtitles(text: str) -> list[Mark]:
     try:
         if text.startswith("WEBVTT"):
             cues = [
-                (_seconds(c.start), _seconds(c.end), c.text, c.voice)
+                (_seconds(c.start), _seconds(c.end), c.text, _only_voice(c.raw_text))
                 for c in webvtt.from_string(text).captions
             ]
         else:
@@ -158,6 +162,11 @@ def _subtitles(text: str) -> list[Mark]:
             marks.append(Mark(start, end, " ".join(new), speaker))
             last = new[-1]
     return marks
+
+
+def _only_voice(cue: str) -> str | None:
+    voices = {name.strip() for name in re.findall(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>", cue)}
+    return voices.pop() if len(voices) == 1 else None
 
 
 def _seconds(clock: str) -> float:

@@ -14,7 +14,7 @@ ROUNDING = 0.05
 
 _RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000)
 _NUMERIC = ("duration", "offset", "end", "frames", "sample_rate")
-_NO_NUMBER = ["na", "n/a", "nan", "null", "none", "-", "#n/a"]
+_NO_NUMBER = ["na", "n/a", "nan", "null", "none", "-"]
 _GROUPED = r"^[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+$"
 
 

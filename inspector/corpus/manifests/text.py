@@ -18,6 +18,7 @@ from ..memory import recall
 from ..problems import LFS_MESSAGE, LFS_SIGNATURE, CorpusError
 from ..storage.encoding import encoding_of, guess_notice, is_guess
 from . import workbooks
+from .columns import role_of
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20  # far above a long recording with every word aligned
@@ -147,6 +148,9 @@ def _as_csv(scan: Scan, file: str) -> tuple[bytes, list[str]]:
         if scan.head(file, 4) != b"PAR1":
             return workbooks.workbook_as_csv(scan.absolute(file), scan.options.column_map)
         table = pl.read_parquet(scan.absolute(file), glob=False)
+        words = pl.selectors.list(pl.selectors.string() | pl.selectors.integer())
+        labels = [name for name in table.select(words).columns if "label" in (role_of(name) or ())]
+        table = table.with_columns(pl.col(labels).cast(pl.List(pl.String)).list.join(","))
         return table.select(~pl.selectors.nested() - pl.selectors.binary()).write_csv().encode(), []
     except (ValueError, OSError, pl.exceptions.PolarsError) as error:
         raise BadManifest(f"The table can't be read: {error}. Save it as CSV.") from None

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ..splits import split_in_name
 from .sniff import TableFormat, sniff
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelSheet
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -29,23 +34,12 @@ def workbook_as_csv(path: str, by_hand: Mapping[str, str]) -> tuple[bytes, list[
             with zipfile.ZipFile(path) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB")
-        with open(path, "rb") as file:  # Polars would take a path for a glob.
-            sheets = pl.read_excel(
-                file.read(),
-                sheet_id=0,
-                has_header=False,
-                infer_schema_length=0,
-                drop_empty_rows=False,
-                raise_if_empty=False,
-                read_options={"skip_rows": 0},
-            )
+        book = fastexcel.read_excel(path)
+        load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
+        sheets = {name: _cells(load(name), by_hand) for name in book.sheet_names}
     except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError):
         raise ValueError("it is damaged, has a password, or is no workbook") from None
-    sheets = {
-        name: sheet.select(pl.all().str.replace(_DAY_ZERO, ""))
-        for name, sheet in sheets.items()
-        if sheet.height
-    }
+    sheets = {name: sheet for name, sheet in sheets.items() if sheet.width}
     forms = {name: _format(sheet, by_hand) for name, sheet in sheets.items()}
     listing = {n: f for n, f in forms.items() if f and (f.key_column or "duration" in f.roles)}
     if not listing:
@@ -65,6 +59,23 @@ def workbook_as_csv(path: str, by_hand: Mapping[str, str]) -> tuple[bytes, list[
             )
         parts.append(_csv(sheet[skip:] if parts else sheet))
     return b"".join(parts), [name for name in sheets if name not in alike]
+
+
+def _cells(sheet: ExcelSheet, by_hand: Mapping[str, str]) -> pl.DataFrame:
+    """An error such as `#DIV/0!` is empty, except in a time, where that means a file's edge."""
+    if not sheet.width:
+        return pl.DataFrame()
+    batch, errors = sheet.to_arrow_with_errors()
+    cells = pl.DataFrame(batch).select(pl.all().str.replace(_DAY_ZERO, ""))
+    failed = [error.offset_position for error in errors.errors] if errors else []
+    kept = [column.name for column in cells if column.count()]
+    if failed and kept and (form := _format(cells[kept], by_hand)):
+        times = {form.roles.get(role) for role in ("offset", "end", "duration")}
+        for column in (own for own, name in zip(kept, form.columns, strict=False) if name in times):
+            place = cells.get_column_index(column)
+            rows = [row for row, across in failed if across == place]
+            cells = cells.with_columns(cells[column].scatter(rows, "#ERROR"))
+    return cells[kept]
 
 
 def _format(sheet: pl.DataFrame, by_hand: Mapping[str, str]) -> TableFormat | None:

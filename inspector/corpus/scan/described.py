@@ -10,7 +10,7 @@ import polars as pl
 from ...collate.notices import Fix
 from ...wording import counted, join_with_and
 from ..context import Scan
-from ..manifests.columns import EXTRA, find_column, role_of
+from ..manifests.columns import EXTRA, find_column, role_of, unit_of
 from ..manifests.numbers import parse_numbers
 from ..manifests.rows import Cells, describe_columns, read_cells
 from ..manifests.text import BadManifest
@@ -156,7 +156,7 @@ def _pairs_by(
         return [key], pl.concat([exact, pair_with_clips(scan, said, clips, {key})]).sort("_line")
     # Segments are known by their file and their start.
     files = clips.unique("_name").select("_clip", "_name", "split", "^written$")
-    starts = parse_numbers(table.cells[f"={start}"]).fill_null(0).round(3)
+    starts = parse_numbers(table.cells[f"={start}"], unit_of(start)).fill_null(0).round(3)
     pairs = pair_with_clips(scan, said, files, set())
     pairs = pairs.select(
         "_line", _name=clips["_name"].gather(pairs["_clip"]), offset=starts.gather(pairs["_line"])

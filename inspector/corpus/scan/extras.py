@@ -9,9 +9,10 @@ import polars as pl
 from ...collate.notices import Fix
 from ...wording import join_names
 from ..context import Scan
-from ..editing import DESCRIBED, is_reserved
+from ..editing import is_reserved
 from ..manifests.columns import EXTRA, find_column, is_audio_name, words_of
 from ..naming import sample_of
+from ..pattern import DESCRIBED
 
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})$"
 _DECIMAL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]\d+)?$|^-?inf$"

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
+
 from ...collate.notices import Fix, Notice
 
 _UNICODE = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -18,6 +21,11 @@ def encoding_of(data: bytes, named: str | None = None) -> str:
         return known
     if data.isascii() and 0 not in data:
         return "utf-8"
+    # chardet takes a stray NUL for a sign of UTF-16, which has many, or else other controls.
+    if 4 * data.rstrip(b"\0").count(0) < len(data) and not re.search(b"[\1-\10\16-\31]", data):
+        with suppress(UnicodeDecodeError):
+            data.decode()
+            return "utf-8"
     import chardet
 
     found = chardet.detect(

@@ -58,7 +58,7 @@ class Manifests:
                 path.unlink()  # This table would describe the new utterances with old values.
             else:
                 others.add(path.relative_to(home).parts[0])
-        if others and len(self.first) > 1:
+        if others and (len(self.first) > 1 or not self.corpus.split_chosen):
             text = f"{home} also holds {join_names(sorted(others), 5)}, from an earlier run."
             self.notices.append(Notice("stale", f"{text} Remove what is not of these splits."))
         return list(files)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import polars as pl
 
 from ...collate.notices import Notice
-from ...corpus.editing import DESCRIBED
 from ...corpus.manifests.columns import CHANNEL_COLUMN, role_of
+from ...corpus.pattern import DESCRIBED
 from ..errors import ExportError
 
 

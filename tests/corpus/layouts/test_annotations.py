@@ -134,3 +134,22 @@ def test_annotations_of_a_few_recordings_are_named(tmp_path):
     build(tmp_path, {"a.wav": 8, "b.wav": 8, "c.wav": 8, "a.srt": SRT})
     assert noted(open_corpus(tmp_path), "--layout transcripts")
     assert len(open_corpus(tmp_path, layout="transcripts")) == 4
+
+
+def test_two_marks_of_one_stretch_are_both_kept(tmp_path):
+    marks = "1.0\t2.0\twren\n1.0\t2.0\trobin\n4.0\t5.0\twren\n"
+    corpus = open_corpus(build(tmp_path, {"talk.wav": 8, "talk.txt": marks}))
+    assert corpus.clips["label"].to_list() == ["wren", "robin", "wren"]
+    assert corpus.clips["id"].is_unique().all()
+
+
+def test_a_subtitle_with_two_voices_has_no_speaker(tmp_path):
+    cues = VTT.replace("1999", "<v Bob>1999").replace("R&amp;", "<v.loud Al B>R&amp;")
+    assert_said(corpus := open_corpus(build(tmp_path, {"talk.wav": 8, "talk.vtt": cues})))
+    assert corpus.clips["speaker"].to_list() == [None, "Al B"]
+
+
+@pytest.mark.parametrize("saved", ["café au lait\0", "café \0au lait"])
+def test_a_stray_nul_does_not_make_a_transcript_utf_16(tmp_path, saved):
+    corpus = open_corpus(build(tmp_path, {"a.wav": 1, "a.txt": saved.encode()}))
+    assert corpus.clips["text"].to_list() == ["café au lait"]

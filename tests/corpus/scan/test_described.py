@@ -8,6 +8,7 @@ import xlsxwriter
 from support.corpora import build, column, noted
 
 from inspector.corpus import CorpusError, open_corpus
+from inspector.corpus.problems import CorpusWarning
 from inspector.export.snippets import corpus_source
 
 NAMES = {"cry/ann-1-hungry.wav": 1, "cry/bob-02-tired.WAV": 1, "calm/other.wav": 1}
@@ -170,3 +171,48 @@ def test_a_workbook_is_joined_and_a_damaged_one_is_named(tmp_path):
     corpus = open_corpus(tmp_path / "c", join=tmp_path / "s.xlsx")
     assert column(corpus, "mos") == {"a.wav": 4.5}
     assert "damaged" in corpus.problems["message"].item()
+
+
+@pytest.mark.parametrize("title", [[], [[], ["Clips"], []]])
+def test_an_error_in_a_workbook_is_no_time_and_no_label(tmp_path, title):
+    rows = [["file", None, "start", "end", "label"], *[["a.wav", None, 1, 2, "yes"]] * 3]
+    with xlsxwriter.Workbook(build(tmp_path, {"a.wav": 3}) / "m.xlsx") as book:
+        book.add_worksheet("Empty")
+        sheet = book.add_worksheet()
+        for number, row in enumerate(title + rows):
+            sheet.write_row(number, 1, row)
+        for row, place in ((1, 3), (2, 4), (3, 5)):
+            sheet.write_formula(len(title) + row, place, "=1/0", None, "#DIV/0!")
+    corpus = open_corpus(tmp_path)
+    assert corpus.clips["id", "label"].rows() == [("a.wav#1.0-2.0", None)]
+    assert corpus.problems["kind"].to_list() == ["bad_row"] * 2
+
+
+def test_a_failed_lookup_saved_as_csv_is_no_start(tmp_path):
+    build(tmp_path, {"a.wav": 3, "m.csv": "file,start,end\na.wav,1,2\na.wav,#N/A,3\n"})
+    corpus = open_corpus(tmp_path)
+    assert (len(corpus), corpus.problems["kind"].to_list()) == (1, ["bad_row"])
+
+
+def test_a_patterns_roles_may_have_capitals(tmp_path):
+    corpus = open_corpus(build(tmp_path, NAMES), pattern="{Speaker}-{}-{}.wav")
+    assert values(corpus, "speaker") == [None, "ann", "bob"]
+
+
+def test_lists_of_labels_are_joined_from_parquet(tmp_path):
+    pl.DataFrame({"id": ["a"], "labels": [["dog", "car"]]}).write_parquet(tmp_path / "s.parquet")
+    corpus = open_corpus(build(tmp_path / "c", {"a.wav": 1}), join=tmp_path / "s.parquet")
+    assert values(corpus, "label") == ["dog,car"]
+
+
+def test_segments_are_joined_by_a_start_in_milliseconds(tmp_path):
+    build(tmp_path, {"c/a.wav": 3, "c/m.csv": "file,offset,duration\na.wav,0.5,1\na.wav,2,1\n"})
+    build(tmp_path, {"s.csv": "file,start_ms,errors\na.wav,2000,7\na.wav,500,3\n"})
+    assert values(open_corpus(tmp_path / "c", join=tmp_path / "s.csv"), "errors") == [3, 7]
+
+
+def test_the_manifest_of_a_split_that_is_no_more_is_named(tmp_path):
+    corpus = open_corpus(build(tmp_path / "c", {"train/a.wav": 1, "test/b.wav": 1}))
+    corpus.write(tmp_path / "out", "csv")
+    with pytest.warns(CorpusWarning, match="also holds test.csv"):
+        corpus.with_columns(split="train").write(tmp_path / "out", "csv")

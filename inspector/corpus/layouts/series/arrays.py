@@ -40,7 +40,7 @@ class Array:
     info: ArrayInfo
     title: str
     scalars: dict[str, str] = field(default_factory=dict)
-    labels: list[str] | None = None
+    labels: list[str | None] | None = None
     is_stack: bool = False
 
     @property

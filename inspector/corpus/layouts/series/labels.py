@@ -18,6 +18,7 @@ from ...splits import SPLIT
 
 _LABEL_WORDS = {"y", "ys", "label", "labels", "target", "targets"}
 _DATA_WORDS = {"x", "xs", "data", "signal", "signals", "features", "inputs", "samples"}
+_NO_LABEL = ("nan", "")
 _OF_SERIES = re.compile(rf"rul_|subjects?_(?:{SPLIT})\.")  # as NASA's and UCI's sets have
 
 
@@ -48,7 +49,7 @@ def label_lists(files: list[str]) -> list[str]:
 
 def labels_by_row(
     scan: Scan, file: str, info: arrays.ArrayInfo | None, count: int
-) -> list[str] | None:
+) -> list[str | None] | None:
     """The labels in an array, or else in a text file, if there are `count` of them."""
     try:
         values = (
@@ -61,8 +62,12 @@ def labels_by_row(
     whole = all(
         is_number(value) and float(value.replace(",", ".")).is_integer() and not value.isdigit()
         for value in values
+        if value not in _NO_LABEL
     )
-    return [str(int(float(value.replace(",", ".")))) for value in values] if whole else values
+    return [
+        None if value in _NO_LABEL else str(int(float(value.replace(",", ".")))) if whole else value
+        for value in values
+    ]
 
 
 def _in_array(path: str, info: arrays.ArrayInfo, count: int) -> list[str]:

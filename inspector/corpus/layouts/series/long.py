@@ -72,8 +72,9 @@ def _first_column(path: str, choice: Choice) -> pl.DataFrame:
             return pl.DataFrame()
     if len(runs) < 2 or _whole(pl.Series(runs)).str.contains(r"^-?\d+[.,]").any():
         return pl.DataFrame()
-    name = (*text.measure(path, choice).names, "column_1")[0]
-    is_known = name != "column_1" and kind_of(name) in ("time", "label", "split")
+    size = text.measure(path, choice)
+    name = (*size.names, "column_1")[0]
+    is_known = 0 not in size.kept and kind_of(name) in ("time", "label", "split")
     return pl.DataFrame(
         [{"key": name, "count": len(runs)}] * (steps >= _LEAST_STEPS * len(runs) and not is_known)
     )
@@ -198,13 +199,20 @@ def _without_counters(path: str, choice: Choice, size: SeriesSize, ranges: str) 
     clocks = [
         place
         for place, values in zip(size.kept, first.T.tolist(), strict=True)
-        if size.names
-        and (kind_of(name := size.names[place]) == "time" or re.fullmatch(_COUNTER, plain(name)))
-        and (rises(values) or re.search(_CLOCK, plain(name)))
+        if _is_clock(size.names[place] if size.names else None, values)
     ]
     if not (kept := tuple(place for place in size.kept if place not in clocks)):
         return size
     return size._replace(kept=kept, others=(*size.others, *((p, "time", None) for p in clocks)))
+
+
+def _is_clock(name: str | None, values: list[float]) -> bool:
+    """With no header, only a column that numbers the steps from 0 or 1 is taken for one."""
+    if name is None:
+        counts = any(values == [*range(first, first + len(values))] for first in (0, 1))
+        return counts and len(values) >= _LEAST_STEPS
+    named_so = kind_of(name) == "time" or re.fullmatch(_COUNTER, plain(name))
+    return bool(named_so and (rises(values) or re.search(_CLOCK, plain(name))))
 
 
 def _described(series: pl.DataFrame, size: SeriesSize, kinds: dict[int, str]) -> pl.DataFrame:

@@ -135,3 +135,9 @@ def test_bad_files_are_problems_and_nothing_is_unpickled(tmp_path):
         "objects.npz": "not_series",
     }
     assert (len(corpus), dict(corpus.problems["path", "kind"].rows())) == (1, expected)
+
+
+def test_a_missing_label_is_no_class(tmp_path):
+    np.save(tmp_path / "X.npy", np.zeros((3, 50, 2)))
+    np.save(tmp_path / "y.npy", [1, np.nan, 0])
+    assert open_corpus(tmp_path).clips["label"].to_list() == ["1", None, "0"]

@@ -142,3 +142,15 @@ def test_lists_of_labels_and_subjects_are_never_clips(tmp_path):
     corpus = open_corpus(build(tmp_path, files))
     assert corpus.clips["id"].to_list() == ["X_train.txt"]
     assert noted(corpus, "y_train.txt has labels")
+
+
+def test_without_a_header_the_steps_numbers_are_no_channel(tmp_path):
+    build(tmp_path, {"r.txt": lines("{id} {t} {a} {b}")})
+    assert_parted(corpus := open_corpus(tmp_path, columns={"id": "column_1"}), "r.txt")
+    assert noted(corpus, "not read as channels: column 2")
+
+
+def test_ids_that_are_named_like_a_clock_are_pointed_out(tmp_path):
+    build(tmp_path, {"r.csv": "sample,time,a,b\n" + lines()})
+    assert noted(open_corpus(tmp_path), "--column id=sample")
+    assert_parted(open_corpus(tmp_path, columns={"id": "sample"}))
