@@ -240,7 +240,7 @@ class Trainer(transformers.Trainer):
             "prefetch_factor": args.dataloader_prefetch_factor,
         }
         options |= self._options[train] | place
-        if not options.get("batch_transform"):
+        if options["processor"] is not None or not options.get("batch_transform"):
             _check_tokens(self.model, options["processor"], config)
         return make_dataloader(data, config, train=train, **options)
 
@@ -295,7 +295,8 @@ def _check_tokens(model: Any, processor: Any, config: CollateConfig) -> None:
         raise CollateError(
             f"processing_class has no tokenizer, so {type(model).__name__} would be trained on the "
             f"ids of the config's {len(labels.vocabulary):,} {labels.kind}, which are not its own "
-            "tokens. Pass the whole processor: processing_class=processor."
+            "tokens. Pass the whole processor: processing_class=processor. If your batch_transform "
+            'makes the labels, set labels.kind to "none".'
         )
 
 

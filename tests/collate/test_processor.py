@@ -7,8 +7,8 @@ from support.making import config, noise
 from support.peers import require
 from support.speech_models import WAV2VEC2, WHISPER, processor, small_model, transcribed
 
-from inspector import make_dataloader, open_corpus, plan_epoch, recommend
-from inspector.collate import CollateError, CollateWarning
+from inspector import make_dataloader, mix, open_corpus, plan_epoch, recommend
+from inspector.collate import CollateConfig, CollateError, CollateWarning
 
 pytestmark = pytest.mark.filterwarnings("error::inspector.collate.CollateWarning")
 
@@ -174,10 +174,29 @@ def wordy():
 def test_a_transcript_over_whispers_limit_is_left_out_and_named(form):
     with pytest.warns(CollateWarning) as said:
         (batch,) = make_dataloader(form(wordy()), config(), processor=processor(WHISPER))
-    over, near = (str(each.message) for each in said)
-    assert "'c2', are left out" in over and "'c1', come near the 448" in near
+    (over,) = said
+    assert "'c2', are left out" in str(over.message)
     assert (sorted(batch.ids), batch["labels"].shape) == (["c0", "c1"], (2, 448))
     assert small_model(WHISPER)(**batch).loss.isfinite()
+
+
+def test_the_members_of_a_mix_are_judged_by_their_transcripts():
+    plain, chosen = clips("A B"), processor(WAV2VEC2)
+    settings = CollateConfig()
+    (batch,) = make_dataloader(
+        mix({"a": plain, "b": clips("C", label=3)}), settings, processor=chosen
+    )
+    assert sorted(batch.label_lengths.tolist()) == [1, 3]
+    with pytest.raises(CollateError, match="'b' gives none"):
+        make_dataloader(mix({"a": plain, "b": clips(None)}), settings, processor=chosen)
+
+
+def test_a_steps_tokens_include_the_prompt_of_a_clip_with_no_transcript():
+    settings = config(batching={"batch_size": 4, "parts": 2})
+    data = clips("a", None, "a b", None)
+    with pytest.warns(CollateWarning, match="no transcript"):
+        parts = list(make_dataloader(data, settings, processor=processor(WHISPER)))
+    assert parts[0].step_tokens == sum((part["labels"] != -100).sum() for part in parts)
 
 
 def test_the_plan_leaves_it_out_too_and_evaluation_refuses_it():

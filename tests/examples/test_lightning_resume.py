@@ -10,7 +10,7 @@ from support.making import config, noise
 from support.peers import require
 from support.ranks import run_two_ranks
 
-from inspector import make_dataloader
+from inspector import CollateError, make_dataloader
 
 lightning = require("lightning")
 ITEMS = [{"audio": noise(80 + n * 37 % 200), "sample_rate": 1000, "id": f"c{n}"} for n in range(14)]
@@ -110,6 +110,29 @@ def test_a_step_that_failed_is_run_again(tmp_path, step):
         fit(Model(ITEMS, settings, fails_at=step), saver)
     resumed = fit(Model(ITEMS, settings), None, saver.ckpt_path)
     assert resumed == fit(Model(ITEMS, settings))[step:]
+
+
+@pytest.mark.parametrize("data", [ITEMS, Stream()])
+@pytest.mark.parametrize("options", [{}, {"max_steps": 99, "limit_val_batches": 0}])
+@pytest.mark.parametrize("step", [2, 4])
+def test_an_epoch_that_was_stopped_is_carried_on(tmp_path, data, options, step):
+    settings, saver = uneven(1), lightning.pytorch.callbacks.ModelCheckpoint(tmp_path)
+    fit(stopped := Model(data, settings), saver, **options | {"max_steps": step})
+    stopped.trainer.save_checkpoint(tmp_path / "after fit.ckpt")
+    whole = fit(Model(data, settings), **options)
+    for path in tmp_path.glob("*.ckpt"):
+        assert (
+            fit(Model(data, settings), None, path, **options) == whole[torch.load(path)["steps"] :]
+        ), path
+
+
+@pytest.mark.parametrize("version", ["2.4.0", "2.7.0"])
+def test_an_untested_lightning_trains_and_is_refused_a_resume(tmp_path, monkeypatch, version):
+    monkeypatch.setattr(lightning, "__version__", version)
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, **EACH_STEP)
+    fit(Model(ITEMS, uneven(1)), saver, max_steps=2)
+    with pytest.raises(CollateError, match=f"Lightning {version}.*pip install"):
+        fit(Model(ITEMS, uneven(1)), None, saver.best_model_path)
 
 
 def test_two_processes(tmp_path):

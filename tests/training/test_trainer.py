@@ -223,6 +223,7 @@ def test_a_decoder_is_not_trained_on_the_configs_own_ids(tmp_path, corpus):
             train_dataset=corpus,
             processing_class=extractor,
             config=settings,
+            train_options={"batch_transform": dict},
         )
         with pytest.raises(CollateError, match=r"no tokenizer.*processing_class=processor"):
             trainer.train()

@@ -131,7 +131,7 @@ def _labels(selection: Selection) -> Iterator[Notice]:
 
 
 def _long_transcripts(selection: Selection) -> Iterator[Notice]:
-    """Those near Whisper's limit. Without its tokenizer, that can only be guessed."""
+    """Those that may be over Whisper's limit, where there is no tokenizer to count them."""
     clips, config = selection.clips, selection.config
 
     def generous_count(text: str) -> int:
@@ -139,20 +139,15 @@ def _long_transcripts(selection: Selection) -> Iterator[Notice]:
         return len(text.encode(errors="replace")) - len(text.encode("ascii", "ignore")) // 2
 
     shape = config.padding.to, config.length.max_seconds, config.audio.sample_rate
-    if clips.tokens is not None and clips.max_tokens:
-        is_long = clips.tokens > 0.9 * clips.max_tokens
-        cause = "They are kept, but generation stops there too, and may cut them short."
-    elif shape == _WHISPERS_SHAPE and selection.is_transcribed.any():
-        counts = clips.recall("bytes", lambda: clips.column("text").map(generous_count))
-        is_long = counts > WHISPER_TOKENS
-        cause = "Given processor=, a loader and plan_epoch count them, and leave out those over it."
-    else:
+    if clips.max_tokens or shape != _WHISPERS_SHAPE or not selection.is_transcribed.any():
         return
-    if (long := selection.kept[is_long[selection.kept]]).size:
+    counts = clips.recall("bytes", lambda: clips.column("text").map(generous_count))
+    if (long := selection.kept[counts[selection.kept] > WHISPER_TOKENS]).size:
         yield Notice(
             "long_transcripts",
             f"{len(long):,} of {len(clips):,} transcripts, such as that of {clips.name(long[0])}, "
-            f"come near the {WHISPER_TOKENS} tokens that Whisper takes. {cause}",
+            f"may be over the {WHISPER_TOKENS} tokens that Whisper takes. Given processor=, a "
+            "loader and plan_epoch count them, and leave out those that are.",
         )
 
 

@@ -20,7 +20,7 @@ from ..errors import CollateError
 from ..notices import Notice
 from .executor import Executor, LoaderHooks, Salvaged
 from .hooks import Transform
-from .lightning import align, calling_fit_loop
+from .lightning import align, calling_fit_loop, reopen_stopped_epoch
 from .reading import CutReader
 from .stream import IdentityDataset, StreamSampler
 
@@ -42,9 +42,10 @@ class Loader(DataLoader[Any]):
     _counts_whole_epoch = False
     """Lightning adds the batches before a checkpoint to its count, so `len()` must have them."""
     recounted_parts = 1
-    """The parts of a step, where a transform or skipping can make its planned totals false."""
+    """The parts of a step, where a transform, a processor or skipping can change its totals."""
 
     def __len__(self) -> int:
+        reopen_stopped_epoch(self.batch_sampler)
         if self._counts_whole_epoch and self._steps is None:
             return self.batch_sampler.count(self.batch_sampler.epoch)
         return super().__len__() if self._steps is None else self._steps
@@ -105,7 +106,7 @@ class Loader(DataLoader[Any]):
     def load_state_dict(self, state: dict[str, int]) -> None:
         """Make the next pass carry on from a `state_dict`."""
         self.batch_sampler.load_state_dict(state)
-        if (loop := calling_fit_loop()) is not None:
+        if (loop := calling_fit_loop("_load_combined_loader_states", refuses=True)) is not None:
             self._counts_whole_epoch = isinstance(self.batch_sampler, CutSampler)
             align(loop, self.batch_sampler, has_length=self._counts_whole_epoch)
 
@@ -186,7 +187,7 @@ def make_dataloader(
     loader = Loader(dataset, batch_sampler=sampler, collate_fn=execute, **loader_options)
     loader.skipped = skipped
     loader.report_skipped()
-    if transform is not None or hooks.skips:
+    if transform is not None or hooks.skips or hooks.processor:
         loader.recounted_parts = config.batching.parts
     return loader
 

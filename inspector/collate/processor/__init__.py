@@ -74,7 +74,8 @@ class ProcessorAdapter:
                 "batch_transform."
             )
         targets, config = self._targets, self.config
-        if not targets or not (targets.limit or self._fixes_width or config.batching.parts > 1):
+        is_needed = self._fixes_width or config.batching.parts > 1 or len(clips.origins) > 1
+        if not targets or not (targets.limit or is_needed):
             return clips
         texts = clips.column("" if ignores_text(config) else "text")
         cells = zip(clips.column("label"), texts, clips.column("language"), strict=True)
