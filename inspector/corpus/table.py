@@ -181,7 +181,8 @@ class Corpus:
             signals["target"] = reader.read(0, target=True)
         item = {k: x if self.is_series or x.shape[1] > 1 else x[:, 0] for k, x in signals.items()}
         names = ("sample_rate", "id", "label", "text", "speaker", *self.extra_columns)
-        return item | {name: row[name] for name in names}
+        named = {"channel_names": self.channel_names} if self.channel_names else {}
+        return item | named | {name: row[name] for name in names}
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -345,8 +346,12 @@ class Corpus:
         said += how.notices(clips, splits)
         clips = clips.with_columns(split=splits).drop_nulls("split")
         stretches = self.stretches
-        if stretches is not None:  # The splits that were not opened are no more.
-            stretches = stretches.drop("split").join(clips["id", "split"].unique("id"), "id")
+        if stretches is not None:  # Held-out splits that no new one replaces are still held out.
+            held = training_and_evaluation(split_names(stretches["split"]))[1]
+            replaced = {*self.splits, *clips["split"].unique()}
+            others = stretches.filter(pl.col("split").is_in([*{*held} - replaced]))
+            dealt = stretches.drop("split").join(clips["id", "split"].unique("id"), "id")
+            stretches = pl.concat([dealt, others], how="diagonal")
         return replace(
             self._narrowed(clips, self.options),
             notices=(*(each for each in self.notices if each not in self.split_notices), *said),

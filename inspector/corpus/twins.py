@@ -30,7 +30,11 @@ def twins_by_name(clips: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     kinds = []
     if clips["id"].str.contains(_MICROPHONE).any():
         kinds.append(
-            ("from another microphone or channel", [id_.str.replace(_MICROPHONE, "${1}")], id_)
+            (
+                "from another microphone or channel",
+                [id_.str.replace(_MICROPHONE, "${1}"), length],
+                id_,
+            )
         )
     if clips["id"].str.contains(_COPY).any():
         kinds.append(("as a copy", [id_.str.replace(_COPY, "${1}"), pl.col("frames")], id_))

@@ -9,13 +9,12 @@ import polars as pl
 from ..collate import CollateConfig, CollateError
 from ..collate.clips import Clips, Source, clips_of
 from ..collate.labels import label_kind
-from ..collate.labels.kinds import SEPARATORS, composed, listed_names
+from ..collate.labels.kinds import PLACEHOLDER, SEPARATORS, composed, listed_names
 from ..corpus.health.groups.characters import character_counts
 
 BLANK, UNKNOWN = "<blank>", "<unk>"
 MAX_WORDS = 50_000  # it keeps a config under a megabyte
 _TELLING_CELLS = 20_000  # distinct cells enough to show how they are written
-_PLACEHOLDER = r"(?i)^(?:[\W_]*|<\w*>|\[\w*\]|n/?a|none|null|nan|unk|unknown|dummy)$"
 _STOCK_SENTENCES = 50  # RAVDESS has 2, EmoDB 10 and CREMA-D 12
 _FEW_NUMBERS = 10  # as digits or ratings are
 _WORDS_THAT_ARE_LABELS = 0.75  # above this share, a space parts two labels
@@ -40,7 +39,7 @@ def usual_kind(source: Source) -> str:
     if clips.has("label") and text_column(clips, "label").is_empty():
         return "auto"  # they are numbers already
     kind = _kind_of_labels(clips)
-    is_transcribed = _has_words(clips) and not (kind and _are_stock_sentences(clips))
+    is_transcribed = _has_words(clips) and not (kind and _text_serves_labels(clips))
     return "characters" if is_transcribed else kind or "auto"
 
 
@@ -67,8 +66,14 @@ def _cells(clips: Clips, name: str) -> pl.Series:
 
 
 def _numbers(cells: pl.Series) -> pl.Series | None:
-    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
-    return numbers if not numbers.has_nulls() and numbers.is_finite().all() else None
+    """The cells as numbers, if all are that but for placeholders."""
+    cells = cells.filter(~cells.str.contains(PLACEHOLDER)).str.strip_chars()
+    if cells.str.contains(r"^-?\d+,\d+$").all():  # lists of ids would differ in length
+        cells = cells.str.replace(",", ".")
+    numbers = cells.cast(pl.Float64, strict=False)
+    return (
+        numbers if len(numbers) and not numbers.has_nulls() and numbers.is_finite().all() else None
+    )
 
 
 def _kind_of_labels(clips: Clips) -> str | None:
@@ -93,14 +98,16 @@ def _has_words(clips: Clips) -> bool:
     """Whether any text is more than a placeholder, such as "_", "<unk>" or "N/A"."""
     texts = text_column(clips, "text")
     samples = (texts.head(_TELLING_CELLS), texts)
-    return any(not each.str.contains(_PLACEHOLDER).all() for each in samples)
+    return any(not each.str.contains(PLACEHOLDER).all() for each in samples)
 
 
-def _are_stock_sentences(clips: Clips) -> bool:
-    """Whether a few sentences are said under most labels, as in corpora of acted emotion."""
+def _text_serves_labels(clips: Clips) -> bool:
+    """Whether the texts are just the labels, or a few sentences said under most of them."""
     texts = text_column(clips, "text")
     if any(each.n_unique() > _STOCK_SENTENCES for each in (texts.head(_TELLING_CELLS), texts)):
         return False
+    if set(texts.unique().str.to_lowercase()) == set(_cells(clips, "label").str.to_lowercase()):
+        return True
     pairs = pl.DataFrame({name: clips.column(name).distinct[1] for name in ("text", "label")})
     pairs = pairs.filter(pl.col("text") >= 0, pl.col("label") >= 0)
     saying = pl.col("label").n_unique()

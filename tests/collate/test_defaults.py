@@ -94,6 +94,7 @@ def test_what_becomes_of_a_long_clip(form, too_long, evaluation, training, evalu
         ({"labels": [4, 2, 9]}, {}, True),
         ({"labels": [4, 2, 9]}, {"per_frame": False}, False),
         ({"text": "_"}, {}, False),
+        ({"text": "<unk>"}, {}, False),
         ({"label": 3}, {}, False),
         ({"text": "a b", "label": "x"}, CLASSES, False),
         ({"text": "a b"}, {"kind": "none"}, False),
@@ -139,6 +140,7 @@ def test_a_collator_and_inference_keep_a_clip_for_transcribing_whole(tmp_path):
     assert Collator(settings, train=False)(items([3], text="a"))["lengths"] == 3000
     assert preprocess(items([3])[0], settings)["lengths"] == 3000
     assert preprocess(items([3])[0], settings.updated({"labels": CLASSES}))["lengths"] == 1000
+    assert Collator(settings)(items([3], text=""))["lengths"] == 1000
     with pytest.raises(CollateError, match="drops clip 'c0'"):
         Collator(settings)(items([3], text="a"))
 
@@ -165,14 +167,14 @@ def test_a_truncated_clip_is_left_out_of_training_only_with_its_transcript(tmp_p
 
 
 class Items:
-    def __init__(self, corpus):
-        self.corpus = corpus
+    def __init__(self, corpus, convert=dict):
+        self.corpus, self.convert = corpus, convert
 
     def __len__(self):
         return len(self.corpus)
 
     def __getitem__(self, index):
-        return self.corpus[index]
+        return self.convert(self.corpus[index])
 
 
 @pytest.mark.filterwarnings("ignore::inspector.corpus.CorpusWarning")
@@ -195,6 +197,8 @@ def test_what_train_and_test_both_list_is_left_out_of_training(tmp_path):
             with pytest.warns(CollateWarning, match=r"2 of 5 clips.*test split has the same audio"):
                 (batch,) = make_dataloader(form, defaults())
             assert len(batch["ids"]) == 3
+    carved = open_corpus(tmp_path, split="train").resplit({"dev": 0.2}).select("train")
+    assert not any(name in id_ for id_ in lengths_of(carved, defaults()) for name in "34")
     assert len(lengths_of(open_corpus(tmp_path, split="test"), defaults(), train=False)) == 3
 
 
@@ -253,6 +257,10 @@ def test_channels_are_read_in_the_order_of_training(tmp_path):
         preprocess(tmp_path / "c" / "r0.csv", settings),
     ):
         assert (batch["inputs"] == torch.tensor([1.5, 2.5, 3.5])).all()
+    with pytest.raises(CollateError, match="another order"):
+        Collator(settings)([other[0]])
+    with pytest.raises(CollateError, match="another order"):
+        make_dataloader(Items(other, lambda item: (item["audio"], 0)), settings)
     with pytest.raises(CollateError, match=r"are gx, gy, gz, and those of audio.channel_names"):
         plan_epoch(series(tmp_path / "d", "gx,gy,gz"), settings)
 
@@ -275,7 +283,7 @@ def test_nan_reaches_the_model_only_if_it_is_allowed(form):
 
 
 def test_scores_are_floats_and_a_clip_with_none_is_not_trained_on(tmp_path):
-    corpus = corpus_of(tmp_path, [0.1] * 4, label=["3.5", "-1.25", None, "4"])
+    corpus = corpus_of(tmp_path, [0.1] * 4, label=["3.5", "-1.25", "N/A", "4"])
     settings = recommend(corpus).config
     with pytest.warns(CollateWarning, match=r"1 of 4 clips.*no score"):
         found = {

@@ -8,6 +8,7 @@ import pytest
 from support.corpora import build, column
 from support.signals import encoded, signals
 
+from support.making import noise, write_wav
 from inspector.corpus import CorpusError, Resplit, open_corpus
 
 SHARES = {"train": 0.8, "dev": 0.1, "test": 0.1}
@@ -161,6 +162,12 @@ def test_twins_and_copies_share_a_split(tmp_path, names):
     made = open_corpus(tmp_path, verify="x" in names[1]).resplit(SHARES)
     assert sides(made, pl.col("id").str.extract(r"(\d+)")) == {1}
     assert Counter(made.clips["split"]) == {"train": 48, "dev": 6, "test": 6}
+
+
+def test_chapters_are_no_microphones(tmp_path):
+    for number in range(20):
+        write_wav(tmp_path / f"moby_ch{number:02}.wav", noise(1000 * (number + 1), seed=number))
+    assert len(open_corpus(tmp_path).resplit({"test": 0.2}).select("test")) == 4
 
 
 def test_ties_that_did_not_leak_move_no_clip(tmp_path):

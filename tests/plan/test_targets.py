@@ -29,6 +29,9 @@ def corpus_of(folder, **columns):
         ({"label": [f"{n / 7 - 3:.2f}" for n in range(60)]}, "score", None),
         ({"label": [str(18 + n) for n in range(45)]}, "score", None),
         ({"label": [str(n) for n in range(12)]}, "class", "score"),
+        ({"label": ["1.5", "N/A", "2.25", "-"]}, "score", "class"),
+        ({"label": [f"{n},25" for n in range(20)]}, "score", None),
+        ({"text": ["Sad", "Glad", "Calm"], "label": MOODS}, "class", "characters"),
         ({"label": ["0.0", "1.0"]}, "class", None),
     ],
 )

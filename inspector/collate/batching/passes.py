@@ -17,9 +17,11 @@ _SAME_ON_EVERY_RANK = (
 class Passes:
     """Counts epochs and batches for a sampler, which gives the batches through `_batches`."""
 
-    def __init__(self, config: CollateConfig, rank: int | None, world_size: int | None) -> None:
+    def __init__(
+        self, config: CollateConfig, train: bool, rank: int | None, world_size: int | None
+    ) -> None:
         self.rank, self.world_size = _place(rank, world_size)
-        self._config = config
+        self._config, self._train = config, train
         self._is_unchecked = shares_group(self.rank, self.world_size)
         self._epoch = 0
         self._consumed = 0
@@ -106,7 +108,7 @@ class Passes:
         if self._is_unchecked:
             self._is_unchecked = False
             shared = {"configs": digest(self._config.to_json()), **self._shared(self._epoch)}
-            require_agreement(shared, _SAME_ON_EVERY_RANK)
+            require_agreement(f"train={self._train}", shared, _SAME_ON_EVERY_RANK)
         self._open_pass = this_pass = object()
         epoch, consumed = self._epoch, self._consumed
         try:

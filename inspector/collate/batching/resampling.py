@@ -24,9 +24,9 @@ class Resampling:
     def __init__(self, clips: Clips, kept: Ints, settings: Sampling, seed: int) -> None:
         self._seed = seed
         groups, rates = np.zeros(len(kept), np.int64), np.ones(len(kept))
-        if clips.source_weights:
-            names, codes = clips.column("source").distinct
-            weights = np.array([clips.source_weights[name] for name in names])
+        if clips.member_weights:
+            names, codes = clips.column("member").distinct
+            weights = np.array([clips.member_weights[name] for name in names])
             is_lost = (np.bincount(codes[kept], minlength=len(names)) == 0) & (weights > 0)
             for member in np.flatnonzero(is_lost)[:1].tolist():
                 raise CollateError(

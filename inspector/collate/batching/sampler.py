@@ -70,7 +70,7 @@ class BatchSampler(Passes):
     def _follow(
         self, schedule: Schedule, rank: int | None, world_size: int | None, epoch: int = 0
     ) -> None:
-        super().__init__(schedule.config, rank, world_size)
+        super().__init__(schedule.config, schedule.train, rank, world_size)
         self.schedule = schedule
         self._planned: Epoch | None = None
         self._counts: dict[int, int] = {}

@@ -49,7 +49,7 @@ class Schedule(Selection):
         self._check_kept()
         self.resampling = None
         if train and (
-            config.sampling.balance or config.sampling.weights or self.clips.source_weights
+            config.sampling.balance or config.sampling.weights or self.clips.member_weights
         ):
             self.resampling = Resampling(
                 self.clips, self.kept, config.sampling, config.batching.seed
@@ -192,7 +192,7 @@ class Schedule(Selection):
         window = _places_in_runs(cuts.clip * (copies.max() + 1) + copies)
         phases = (rng.random(len(counts))[cuts.clip] + 0.618034 * window) % 1
         order = timeline(copies, counts[cuts.clip], phases)
-        return replace(rows, timeline=order, spacing=len(order) // int(counts.max()))
+        return replace(rows, timeline=order, copies=counts[cuts.clip])
 
     def _arranged(
         self, rows: Rows, order: Ints, sizes: Ints, rng: np.random.Generator | None, world_size: int

@@ -187,7 +187,7 @@ class Selection:
             self.fates[is_kept & clips.is_truncated & self.is_transcribed] = Fate.TRUNCATED
         is_scored = label_kind(self.config.labels.kind).is_score and not clips.is_transformed
         if is_scored and clips.has("label"):
-            self.fates[is_kept & ~clips.column("label").present] = Fate.UNSCORED
+            self.fates[is_kept & ~clips.column("label").is_filled()] = Fate.UNSCORED
         self.fates[is_kept & clips.is_leaked] = Fate.LEAKED
 
     def _needed_by_ctc(self) -> Ints:

@@ -39,17 +39,18 @@ class Rows:
     full_batches: bool
     timeline: Ints | None = None
     """Where clips are repeated: a random order in which their copies lie far apart."""
-    spacing: int = 0
-    """About the fewest rows from one copy to the next in that order."""
+    copies: Ints | None = None
+    """With it, how many times each row's clip comes."""
 
     def shuffled(self, rng: np.random.Generator) -> Ints:
         return rng.permutation(len(self.samples)) if self.timeline is None else self.timeline
 
     def stretches(self, most: int) -> list[Ints]:
         """The timeline in sorted runs of whole batches, too short for two copies of a clip."""
-        assert self.timeline is not None
+        assert self.timeline is not None and self.copies is not None
+        spacing = len(self.copies) / self.copies.max()
         rows = min(int(self.caps.rows_at(np.median(self.padded, keepdims=True))[0]), most)
-        size = max(min(most, int(_OF_THE_SPACING * self.spacing)) // rows, 1) * rows
+        size = max(min(most, int(_OF_THE_SPACING * spacing)) // rows, 1) * rows
         runs = np.split(self.timeline, range(size, len(self.timeline), size))
         return [run[np.argsort(self.samples[run], kind="stable")] for run in runs]
 
@@ -182,7 +183,23 @@ def _sorted(rows: Rows, rng: np.random.Generator) -> Grouping:
 
 def _buckets(rows: Rows, rng: np.random.Generator) -> Grouping:
     clips = rows.shuffled(rng)
-    return rows.filled(_split_by(clips, np.searchsorted(rows.edges, rows.samples[clips])))
+    buckets = np.searchsorted(rows.edges, rows.samples)
+    if rows.copies is not None:
+        buckets = _joined_for_copies(buckets, rows.copies, 1 / rows.caps.rows_at(rows.padded))
+    return rows.filled(_split_by(clips, buckets[clips]))
+
+
+def _joined_for_copies(buckets: Ints, copies: Ints, batch_shares: Floats) -> Ints:
+    """Join neighbouring buckets until each has a batch for every copy of any of its clips."""
+    batches, most = np.bincount(buckets, batch_shares), np.ones(buckets.max() + 1, np.int64)
+    np.maximum.at(most, buckets, copies)
+    joined, first = np.arange(len(most)), 0
+    for bucket in range(len(most)):
+        joined[bucket], run = first, slice(first, bucket + 1)
+        if most[run].max() == 1 or batches[run].sum() >= most[run].max():
+            first = bucket + 1
+    joined[first:] = joined[max(first - 1, 0)]
+    return joined[buckets]
 
 
 def _step_cost(rows: Rows) -> float:

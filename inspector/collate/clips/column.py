@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Bools, Ints
+from ..labels.kinds import PLACEHOLDER
 
 
 class Column:
@@ -61,7 +62,7 @@ class Column:
 
     @cached_property
     def present(self) -> Bools:
-        return np.fromiter((value is not None for value in self), bool, len(self))
+        return np.fromiter((value is not None and value != "" for value in self), bool, len(self))
 
     @cached_property
     def distinct(self) -> tuple[Sequence[Any], Ints]:
@@ -75,6 +76,10 @@ class Column:
         """A number for each clip, worked out once for each distinct value; 0 where it has none."""
         values, codes = self.distinct
         return np.fromiter(chain(map(function, values), [0]), np.int64, len(values) + 1)[codes]
+
+    def is_filled(self) -> Bools:
+        """Whether each clip has a value that is more than a placeholder, such as "_" or "N/A"."""
+        return self.present & ~self.matches(PLACEHOLDER)
 
     def matches(self, pattern: str) -> Bools:
         """Whether each value is text in which a regular expression is found."""

@@ -1,5 +1,6 @@
 """What a config's labels come to for each clip of a table."""
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..arrays import Bools, Ints, as_array
 from ..config import CollateConfig
 from ..config.labels import Labels
 from ..errors import CollateError
+from ..items.values import is_array
 from ..labels import LabelEncoder, is_names, label_kind
 from .column import Column
 from .table import Clips
@@ -22,12 +24,14 @@ class ArrayLabel(NamedTuple):
     """What it adds to the sum of a batch's `label_lengths`."""
     problem: str | None = None
     """Why it can't be encoded."""
+    checksum: int = 0
+    """So that equal arrays, such as one-hot rows, are one value of their column."""
 
 
 def label_cell(encoder: LabelEncoder, label: Any, text: str | None) -> Any:
     """An item's label as a table holds it: a name, a tuple of names, a number or `ArrayLabel`."""
     if label is None or isinstance(label, str | int | float):
-        return None if label == "" else label
+        return None if label in ("", None) or label != label else label  # the last is NaN
     if is_names(label):
         return tuple(label)
     try:
@@ -36,7 +40,9 @@ def label_cell(encoder: LabelEncoder, label: Any, text: str | None) -> Any:
         return ArrayLabel(0, str(error))
     if getattr(label, "ndim", None) == 0:
         return as_array(label).item()
-    return ArrayLabel(length) if hasattr(label, "__len__") and not isinstance(label, dict) else None
+    if not (encoder.kind.enabled and is_array(label)):
+        return None
+    return ArrayLabel(length, None, zlib.crc32(as_array(label).tobytes()))
 
 
 def label_column(clips: Clips, labels: Labels) -> tuple[str, Column]:
@@ -95,6 +101,12 @@ def label_lengths(clips: Clips, labels: Labels) -> Ints:
 def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
     """Raise `CollateError` for the first of the kept clips whose label would fail in a batch."""
     encoder = LabelEncoder(labels)
+    numbered = {tuple(each.numbered_as): each.title for each in clips.origins if each.numbered_as}
+    if len(numbered) > 1 and encoder.kind.enabled and not clips.is_transformed:
+        raise CollateError(
+            f"The numbers of {' and '.join(numbered.values())} stand for different classes. Cast "
+            "their labels to one ClassLabel, or give them as names."
+        )
     if len(clips.origins) > 1 and encoder.kind.takes_text and not clips.is_transformed:
         _check_members(clips, labels)
     may_fail = encoder.kind.column and (labels.unknown is None or labels.width)
@@ -141,13 +153,13 @@ def has_transcript(clips: Clips, config: CollateConfig) -> Bools:
     takes_ids = kind.is_tokens or (kind.takes_text and labels.per_frame is None)
 
     def find() -> Bools:
-        found = (clips.ctc_lengths > 0) & takes_ids
-        if gives_text:  # a mark such as "_" only holds the place of a transcript
-            found = found | clips.column("text").matches(r"[^\W_]")
+        found = (clips.ctc_lengths > (0 if kind.is_tokens else 1)) & takes_ids  # [k] is a class
+        if gives_text:
+            found = found | clips.column("text").is_filled()
         if kind.is_tokens:
             found = found | label_column(clips, labels)[1].present
         # Where none is known, as at inference, a model of transcripts still needs whole clips.
-        return found if found.any() or not kind.is_tokens else ~found
+        return ~found if kind.is_tokens and not (found.any() or clips.has("text")) else found
 
     return clips.recall("transcripts", find, (kind.is_tokens, takes_ids, gives_text))
 

@@ -28,7 +28,7 @@ class Mix:
         clips = join(named)
         source = Column.coded(names, np.repeat(np.arange(len(names)), list(map(len, tables))))
         return replace(
-            clips, columns={**clips.columns, "source": source}, source_weights=self.weights
+            clips, columns={**clips.columns, "member": source}, member_weights=self.weights
         )
 
 
@@ -71,7 +71,7 @@ def mix(members: Mapping[str, Any], weights: Mapping[str, float] | None = None) 
 
 def join(tables: list[Clips]) -> Clips:
     """The tables end to end. Raises `CollateError`, naming two that can't share a batch."""
-    if len(tables) > 1 and any(table.source_weights for table in tables):
+    if len(tables) > 1 and any(table.member_weights for table in tables):
         raise CollateError("A mix with weights can't be part of another. Name all members in one.")
     first = tables[0]
     for other in tables[1:]:

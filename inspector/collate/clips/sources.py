@@ -12,6 +12,7 @@ import numpy as np
 
 from ..config import CollateConfig, check_config
 from ..errors import CollateError
+from ..items.read import check_channel_order
 from ..notices import Notices
 from .mixing import Mix, join
 from .survey import CORPUS_READS, Surveyor, survey
@@ -40,7 +41,7 @@ def clips_of(
     """
     if config is not None:
         check_config(config)
-    clips = tabled(source) or _unwrapped(source, config or CollateConfig(), skip)
+    clips = tabled(source) or _read_table(source, config or CollateConfig(), skip)
     return replace(clips, is_transformed=True) if is_transformed else clips
 
 
@@ -74,13 +75,13 @@ def table_of_lengths(lengths: Any, **known: Any) -> Clips:
     return Clips.of(seconds, Origin(), **known)
 
 
-def _unwrapped(source: Any, config: CollateConfig, skip: bool) -> Clips:
+def _read_table(source: Any, config: CollateConfig, skip: bool) -> Clips:
     if isinstance(source, Mix):
         return source.joined([_member(*each, config, skip) for each in source.members.items()])
+    _check_indexed(source)
     if _wraps_table(source) and hasattr(source, "datasets"):
         members = [member for member in source.datasets if len(member)]
         return join([clips_of(member, config, skip=skip) for member in members])
-    _check_indexed(source)
     if _wraps_table(source):
         inner = clips_of(source.dataset, config, skip=skip)
         if len(inner) == len(source.dataset):  # or skipping has moved its rows
@@ -139,8 +140,15 @@ def _surveyed(dataset: Any, surveyor: Surveyor) -> Clips:
     watched = _Watched(dataset)
     clips, origin = survey(watched, surveyor)
     origin.dataset = dataset
+    # A Hugging Face Dataset's labels are numbers, whose names its features have.
+    features = getattr(dataset, "features", None)
+    for key in filter(None, (surveyor.config.items.label, "label", "labels")):
+        if isinstance(features, dict) and key in features:
+            origin.numbered_as = getattr(features[key], "names", ())
+            break
     for corpus, reads in watched.reads.items():
         numbers, rows = np.array(reads).T
+        check_channel_order(corpus.channel_names, surveyor.config)
         origin.wrapped.append(inner := clips_of(corpus).take(rows))
         clips = replace(
             clips,

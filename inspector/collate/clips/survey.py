@@ -96,9 +96,9 @@ class Surveyor:
         speakers = (example.context[key] for key in _SPEAKER_KEYS if key in example.context)
         sampled = filter(None, (config.sampling.balance, config.sampling.weights))
         cells = {
-            **{name: example.context.get(name) for name in sampled},
+            **{name: label_cell(self._labels, example.context.get(name), None) for name in sampled},
             "id": example.id,
-            "text": example.text or None,
+            "text": example.text,
             "label": label_cell(self._labels, example.label, example.text),
             "speaker": next(map(str, speakers), None),
             "language": example.context.get("language"),
@@ -218,6 +218,6 @@ def table_of(measures: Sequence[Measure], surveyor: Surveyor) -> Clips:
         has_audio=True,
         has_target=has_target,
         ctc_lengths=needed,
-        columns={name: column for name, column in columns.items() if column.present.any()},
+        columns={name: each for name, each in columns.items() if any(v is not None for v in each)},
     )
     return replace(clips, is_series=not all(is_audio))

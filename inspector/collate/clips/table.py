@@ -40,6 +40,8 @@ class Origin:
     keeps_rate = False
     """Whether the user's own code has chosen the sample rate."""
     channel_names: tuple[str, ...] = ()
+    numbered_as: Sequence[str] = ()
+    """The classes that its labels stand for, where those are numbers."""
     class_names: Sequence[str] = ()
     """The labels in the order of their numbers, if the source has numbered them."""
     skipped: Mapping[str, str] = {}
@@ -116,8 +118,8 @@ class Clips:
     """How many tokens a processor makes of each transcript, where that has been counted."""
     max_tokens: int | None = None
     """The most of those that its model takes."""
-    source_weights: Mapping[str, float] | None = None
-    """For a mix with weights: that of each value of the column `source`."""
+    member_weights: Mapping[str, float] | None = None
+    """For a mix with weights: that of each value of the column `member`."""
     memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     @classmethod

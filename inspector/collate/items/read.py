@@ -20,6 +20,17 @@ from .raw import Raw, id_text, main_signal, pcm_range, unwrap
 _STEEPEST_RESAMPLING = 10  # no series is raised so far to reach an audio rate
 
 
+def check_channel_order(names: Sequence[str], config: CollateConfig) -> None:
+    """Refuse a corpus's series that comes as items, whose channels can't be moved."""
+    wanted = config.audio.channel_names
+    own, model = ([name.casefold() for name in each] for each in (names, wanted))
+    if own != model and sorted(own) == sorted(model):
+        raise CollateError(
+            f"The items' channels are {', '.join(names[:20])}, and audio.channel_names has them in "
+            f"another order. Open their corpus with series_channels={list(wanted[:20])}."
+        )
+
+
 class ItemReader:
     """Reads batches of items, and notes each thing in them that the model won't get."""
 
@@ -46,6 +57,8 @@ class ItemReader:
     def _fields(self, item: Any) -> Fields:
         """Take an item apart, and name any signal in it that is left over."""
         found = find_fields(item, self.config)
+        if isinstance(item, dict) and "channel_names" in item:
+            check_channel_order(item["channel_names"], self.config)
         for place in found.unused:
             self._notices.add(
                 f"unused {place!r}",

@@ -62,6 +62,8 @@ class LabelEncoder:
         with suppress(CollateError):
             ids = self.encode(label, None)
             if ids is not None and ids.ndim == 1 and ids.dtype.kind == "i":
+                if not self.kind.is_tokens and len(ids) > 1 and np.abs(ids).sum() == 1:
+                    return -1  # a one-hot row
                 return len(ids) + int(np.count_nonzero(ids[1:] == ids[:-1]))
         return -1
 

@@ -15,6 +15,8 @@ from ..config.labels import Labels
 from ..errors import CollateError
 
 Lookup = Callable[[str], int]
+PLACEHOLDER = r"(?i)^(?:[\W_]*|<\w*>|\[\w*\]|#?n/?a|none|null|nan|unk|unknown|dummy|infer)$"
+"""A cell that only holds the place of a transcript or a score."""
 SEPARATORS = "|;,"
 """What parts the names in a cell. The first that it holds counts, as a name may hold a comma."""
 _LIST_ENTRY = re.compile(r""" "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' | \d++ """, re.VERBOSE)
@@ -96,7 +98,8 @@ class _Score(LabelKind):
             return None
         try:
             if isinstance(label, str):
-                label = float(label.replace(",", ".")) if label else settings.pad_value
+                is_missing = re.match(PLACEHOLDER, label)
+                label = settings.pad_value if is_missing else float(label.replace(",", "."))
             score = np.float32(_numbers(label).item())
         except ValueError:
             score = np.float32("nan")

@@ -75,6 +75,7 @@ class CutReader:
             changes["signal"] = replace(example.signal, read=read)
         if prefix:
             changes["id"] = f"{prefix}{row if example.id is None else example.id}"
+            changes["context"] = {**example.context, "member": prefix.partition(":")[0]}
         if self._fills_labels and example.label is None:
             changes["label"] = ""
         return replace(example, **changes)

@@ -75,8 +75,8 @@ class StreamSampler(Passes):
                     f"{world_size} ranks again would lose items. Pass no rank and no world_size."
                 )
             rank, world_size = 0, 1
-        super().__init__(config, rank, world_size)
-        self._stream, self._hooks, self._train = stream, hooks, train
+        super().__init__(config, train, rank, world_size)
+        self._stream, self._hooks = stream, hooks
         # Hugging Face's streams give each worker shards of its own. Of others, nothing is known.
         shards = getattr(stream, "num_shards", 1) if hasattr(stream, "features") else 1
         self._options = {"num_workers": min(loader_options.get("num_workers", 0), shards)}
@@ -205,6 +205,7 @@ class StreamSampler(Passes):
         if shares_group(self.rank, self.world_size):
             items = digest(str([(entry.example.id, entry.measure[:4]) for entry in pool]))
             require_agreement(
+                f"stream, train={self._train}",
                 {"items of the stream": items},
                 "Shuffle it with one seed on every rank, or if it already gives each rank its own "
                 "items, pass rank=0 and world_size=1.",

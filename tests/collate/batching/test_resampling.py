@@ -89,10 +89,10 @@ def test_weights_are_relative_chances_within_a_class():
 def test_clips_with_no_value_keep_their_share():
     data = classes([12, 2, 6])
     for item in data[14:]:
-        item["speaker"] = None
+        item["accent"] = float("nan")
     for item in data[:14]:
-        item["speaker"] = f"s{item['label']}"
-    counts = turns(Schedule(data, BALANCED.updated({"sampling.balance": "speaker"})), 0)
+        item["accent"] = f"s{item['label']}"
+    counts = turns(Schedule(data, BALANCED.updated({"sampling.balance": "accent"})), 0)
     assert [counts[:12].sum(), counts[12:14].sum(), *counts[14:]] == [7, 7, *[1] * 6]
 
 
@@ -150,6 +150,32 @@ def test_the_loader_gives_the_plan_on_every_rank_and_resumes(strategy, changes, 
         assert all(
             b["mask"].numel() <= 1000 * (config.batching.batch_seconds or 9) for b in batches
         )
+
+
+def test_buckets_with_too_few_batches_for_the_copies_are_joined(tmp_path):
+    corpus = lengths_only(tmp_path, long_tailed(500), label=np.repeat(list("abc"), [380, 100, 20]))
+    config = BALANCED.updated({"batching.batch_size": 16, "batching.strategy": "buckets"})
+    assert sum(len(set(batch)) for batch in plan_epoch(corpus, config).epoch) > 0.97 * 500
+
+
+@pytest.mark.parametrize(
+    "encode", [lambda k: [k], lambda k: torch.eye(2)[k], lambda k: np.eye(2, dtype=int)[k]]
+)
+def test_labels_that_are_arrays_are_balanced_and_cropped_as_classes(encode):
+    data = [item | {"label": encode(item["label"])} for item in classes([36, 4])]
+    counts = turns(Schedule(data, BALANCED.updated({"length.max_seconds": 0.3})), 0)
+    assert (counts[:36].sum(), counts[36:].tolist()) == (20, [5] * 4)
+
+
+def test_datasets_that_number_their_classes_differently_are_refused():
+    datasets, rows = require("datasets"), [{"audio": [0.1] * 9, "sample_rate": 80, "label": 1}]
+    pets, birds = (
+        datasets.Dataset.from_list(rows).cast_column("label", datasets.ClassLabel(names=names))
+        for names in (["cat", "dog"], ["dog", "bird"])
+    )
+    with pytest.raises(CollateError, match="member 'a' and the member 'b' stand for different"):
+        plan_epoch(mix({"a": pets, "b": birds}), CollateConfig())
+    assert plan_epoch(mix({"a": pets, "b": pets}), CollateConfig()).figures.clips == 2
 
 
 def test_each_copy_has_its_own_crop_speed_and_noise():
@@ -267,6 +293,7 @@ def test_members_that_cannot_share_a_batch_are_named(members, sample_data):
         (ConcatDataset([audio, series]), config, "can't share a batch"),
         (mix({"a": audio, "n": numbered}), config, "member 'n' gives .* member 'a' gives none"),
         (mix({"t": spoken, "q": silent}), letters, "member 't' gives .* member 'q' gives none"),
+        (ConcatDataset([Subset(audio, [])]), config, "is empty"),
         (mix({"a": audio, "x": [{"colour": "red"}]}), config, "In the member 'x': Item 0"),
         (mix({"m": mix({"a": audio}, {"a": 1}), "a": audio}), config, "can't be part of another"),
         (

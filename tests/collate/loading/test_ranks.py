@@ -85,6 +85,8 @@ import json, sys, warnings
 import numpy as np, torch, torch.distributed as dist
 from support.making import ramps
 from inspector import CollateConfig, CollateError, make_dataloader
+from inspector.collate.batching import agreement
+from datetime import timedelta
 
 rank, folder = int(sys.argv[1]), sys.argv[2]
 warnings.simplefilter("ignore")
@@ -107,6 +109,11 @@ for name, count, batching, bad in [
         dist.all_gather_object(gathered := [None, None], batch["ids"])
         found[name] += gathered[0] + gathered[1]
 usual, items = CollateConfig(), ramps([0.1] * 8)
+if not rank:
+    agreement._PATIENCE, patience = timedelta(seconds=0.1), agreement._PATIENCE
+    next(iter(make_dataloader(items[:4], usual, train=False)))
+    agreement._PATIENCE = patience
+found["after a look"] = len(list(make_dataloader(items, usual)))
 for name, data, config in [
     ("budget", items, usual.updated({"batching.batch_seconds": 0.2 + rank})),
     ("clips", items[::-1] if rank else items, usual),
@@ -140,4 +147,4 @@ def test_two_processes(tmp_path):
         assert "different configs" in found["budget"]
         assert "different clips" in found["clips"]
         assert "different items of the stream" in found["stream"]
-        assert found["own share"] == 1
+        assert found["own share"] == found["after a look"] == 1
