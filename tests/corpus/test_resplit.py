@@ -6,9 +6,9 @@ from dataclasses import replace
 import polars as pl
 import pytest
 from support.corpora import build, column
+from support.making import noise, write_wav
 from support.signals import encoded, signals
 
-from support.making import noise, write_wav
 from inspector.corpus import CorpusError, Resplit, open_corpus
 
 SHARES = {"train": 0.8, "dev": 0.1, "test": 0.1}
