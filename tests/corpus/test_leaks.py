@@ -26,7 +26,8 @@ def test_a_file_leaks_under_another_spelling(tmp_path):
     build(tmp_path, files | {"wav/a.wav": 1, "wav/b.wav": 1})
     corpus = open_corpus(tmp_path, split="train")
     assert corpus.clips["path"].filter(corpus.leaked).to_list() == [str(tmp_path / "wav/a.wav")]
-    assert not leaked(corpus.resplit({"train": 0.5, "test": 0.5}))
+    assert leaked(corpus.resplit({"train": 0.5, "test": 0.5}))  # dev is still held out
+    assert not leaked(corpus.resplit({"train": 0.5, "dev": 0.5}))
 
 
 def test_namesakes_and_other_channels_are_no_leak(tmp_path):
