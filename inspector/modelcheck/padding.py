@@ -75,10 +75,12 @@ class Judge:
             raise CannotTell("The model's output is random, even in evaluation mode.")
         altered = self.outputs(group, altered=True)
         varying = {k: v for k, v in own.items() if not same_arrays({k: v}, {k: altered.get(k, v)})}
+        if not self.steady.precise:  # rounding can change an integer
+            varying = _floats(varying) or varying
         together = self.outputs(runner.unpadded(cut, cut)) if runner.gap is None else None
         self.names = {
             name
-            for name, values in (_floats(varying) or varying).items()
+            for name, values in varying.items()
             if together is None or (name in together and together[name].size > values.size)
         }
         """The outputs that depend on the signal, and that each clip has a part of."""
@@ -195,7 +197,8 @@ def measure_movement(
         group = runner.together([cut for cut, _ in members])
         batch, changes = runner.arrays(group), np.zeros(len(members))
         targets = runner.build(group)
-        for name in sorted(judge.names & batch.keys(), key=list(batch).index):
+        judged = {name: values for name, values in batch.items() if name in judge.names}
+        for name in _floats(judged) or judged:
             owns = [outputs.get(name, np.empty(0)) for _, outputs in members]
             if parts := real_parts(owns, batch[name], runner.places(group), 1e-4):
                 pairs = [(own, batch[name][part]) for own, part in zip(owns, parts, strict=True)]

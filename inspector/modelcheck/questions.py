@@ -19,6 +19,7 @@ from .state import Steady, zeros_moved
 from .timing import Timer
 
 _SAME_GRADIENT = 0.005  # rounding can flip a ReLU, which moves a gradient by up to 0.1%
+_EXACT = 1e-5  # float32 moves the gradient of a sound model by about 1e-7
 _NO_ROUNDING = 0.25  # a larger movement is not put down to rounding, even in half precision
 _GAPS = (2, 8, 32)
 
@@ -100,15 +101,15 @@ class Questions:
         alone = {id(cut): {k: v for k, v in own.items() if k in names} for cut, own in self._alone}
         is_sound = not (self._matters or self._differs_in_training)
         noise = self._movement.largest if self._movement and self._matters is False else 0
-        tolerance = max(_SAME_GRADIENT, 20 * noise, 10 * torch.finfo(runner.dtype).eps)
+        rounding = 10 * torch.finfo(runner.dtype).eps
         self._stages.show("Comparing gradients")
-        step = None
-        if self._matters is None:  # the gradient is the only witness, so it must be exact
+        step = Step(runner, self._cuts, alone, None)
+        change, tolerance = step.change_in_parts(), max(_SAME_GRADIENT, 20 * noise, rounding)
+        # Autocast's rounding looks like a leak, and with no verdict, a small leak like rounding.
+        if is_sound and (change > _SAME_GRADIENT / 5 or self._matters is None):
             with suppress(Exception):
-                step = Step(runner, self._cuts, alone, Steady(precise=True, batch_statistics=True))
-                tolerance = 100 * torch.finfo(runner.dtype).eps
-        step = step or Step(runner, self._cuts, alone, None)
-        change = step.change_in_parts()
+                exact = Step(runner, self._cuts, alone, Steady(precise=True, batch_statistics=True))
+                step, change, tolerance = exact, exact.change_in_parts(), max(_EXACT, rounding)
         self._answers["parts"] = Gradient(change=change, kept=is_sound and change < tolerance)
         own = runner.batches.config.padding.gap
         gaps = [own, *(gap for gap in _GAPS if gap > own)] * (self._can_pack and runner.gap is None)

@@ -35,7 +35,7 @@ class Snapshot:
             for tensor in [*tensors, *(model.parameters() if weights else ())]
             if is_plain(tensor)
         ]
-        self._gradients = [(weight, weight.grad) for weight in model.parameters()]
+        self._gradients = [(each, each.grad, each.requires_grad) for each in model.parameters()]
 
     def restore(self) -> None:
         for module, training, attributes in self._modules:
@@ -51,8 +51,8 @@ class Snapshot:
             if not torch.equal(storage.cpu(), values):
                 storage.copy_(values)
             tensor.data = storage
-        for weight, gradient in self._gradients:
-            weight.grad = gradient
+        for weight, gradient, is_trained in self._gradients:
+            weight.grad, weight.requires_grad = gradient, is_trained
 
 
 def random_state(device: torch.device) -> tuple[Any, ...]:

@@ -55,6 +55,8 @@ def output_tensors(output: Any, rows: int, name: str = "output") -> dict[str, Te
         entries = {}
     if is_dataclass(output) and not isinstance(output, Mapping):
         output = {key: getattr(output, key) for key in output.__dataclass_fields__}
+    elif hasattr(output, "__dict__") and not isinstance(output, Mapping | list | tuple):
+        output = {key: value for key, value in vars(output).items() if isinstance(value, Tensor)}
     if isinstance(output, Mapping | list | tuple):
         keys = output if isinstance(output, Mapping) else getattr(output, "_fields", None)
         values = output.values() if isinstance(output, Mapping) else output

@@ -1,5 +1,7 @@
 """Verdicts and culprits, for models whose answer is known by construction and by an oracle."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -168,3 +170,12 @@ def test_a_model_that_sorts_its_rows():
     model = Net(lambda m, x, n: m.first(x[n.argsort()]), first=linear())
     report = check_model(model, clips(), CONFIG, forward=lambda b: model(b["inputs"], b["lengths"]))
     assert report.padding_matters is False and report.movement.largest < 1e-5
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda pooled: pooled.argsort(1), lambda pooled: SimpleNamespace(scores=pooled)]
+)
+def test_a_sound_output_hides_no_leak_in_integers_or_in_an_object(wrap):
+    model = Net(lambda m, x: (m.first(x), wrap(m.first(x).mean(1))), first=linear())
+    report = check_model(model, clips(), CONFIG)
+    assert (report.padding_matters, report.culprits) == (True, [""])

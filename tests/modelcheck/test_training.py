@@ -182,3 +182,30 @@ def test_a_processors_batch_keeps_its_attributes_and_gives_its_own_loss(tmp_path
     assert len(seen) == len(corpus) and report.movement.decision == "transcript"
     # This processor gives no attention mask.
     assert report.culprits[-1] == "wav2vec2.encoder.layers.0.attention" and not report.parts.kept
+
+
+@pytest.mark.parametrize("counts_padding", [False, True])
+def test_autocast_neither_changes_the_gradient_nor_hides_a_change(counts_padding):
+    torch.manual_seed(0)
+    model = zoo.encoder().layers[0]
+
+    def forward(batch):
+        with torch.autocast("cpu", torch.bfloat16):
+            return model(batch["inputs"], src_key_padding_mask=~batch["mask"]).float()
+
+    def loss(output, batch):
+        return (output[..., 0].square() * (batch["mask"] + 0.05 * counts_padding)).sum()
+
+    assert (
+        check_model(model, clips(), CONFIG, forward=forward, loss=loss).parts.kept != counts_padding
+    )
+
+
+def test_weights_that_training_mode_freezes_are_thawed_again():
+    class Freezing(nn.Linear):
+        def train(self, mode=True):
+            self.bias.requires_grad = False
+            return super().train(mode)
+
+    check_model(model := Freezing(6, 6), clips(), CONFIG)
+    assert model.bias.requires_grad

@@ -166,6 +166,8 @@ def _culprits(culprits: Sequence["Culprit"]) -> list[Item]:
 def _gradient(way: str, gradient: "Gradient") -> str:
     if gradient.kept:
         return f"{way} keep the gradient."
+    if gradient.change < 0.001:
+        return f"{way} can change the gradient, though it barely moved on the step that was tried."
     return f"{way} change the gradient, by {_share(gradient.change)} on the step that was tried."
 
 
