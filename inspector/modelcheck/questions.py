@@ -83,15 +83,17 @@ class Questions:
         self._answers["clips_tried"], self._answers["failed_clips"] = try_hardest(runner, stages)
         with self._noting("which batching keeps the gradient"):
             cases = short_cases(runner, self._cuts)
-            runner.silence_random_modules(cases[-1][0])
             if judge is not None:
                 with self._noting("what matters in training"), zeros_moved(runner.model):
+                    # `steady` turns dropout off, so the code around it can stay in training mode.
+                    runner.silence_random_modules(cases[-1][0], judge.steady)
                     known = {each.module for each in judge.culprits()}
                     judge.note_batch_norms(cases[-1][0])
                     differs = judge.find_culprits(cases[:3], stages, "Looking in training mode")
                     own = [each for each in judge.culprits() if each.module not in known]
                     self._answers["training_details"] = own
                     self._differs_in_training = differs or bool(own)
+            runner.silence_random_modules(cases[-1][0])
             with zeros_moved(runner.model) if self._matters is None else nullcontext():
                 self._compare_gradients()
 

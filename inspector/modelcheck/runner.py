@@ -212,9 +212,9 @@ class Runner:
         first = self.arrays(self._trial)
         self.is_random = not same_arrays(first, self.arrays(self._trial, seed=1))
 
-    def silence_random_modules(self, group: Group) -> None:
+    def silence_random_modules(self, group: Group, steady: Steady | None = None) -> None:
         """Put in evaluation mode each module whose own code draws random numbers in training."""
-        while drawing := self._drawing_modules(group):
+        while drawing := self._drawing_modules(group, steady):
             self._start.restore()
             for module in drawing:
                 if isinstance(module, nn.RNNBase):  # cuDNN has no backward pass in evaluation
@@ -223,7 +223,7 @@ class Runner:
                     module.training = False
             self._start = Snapshot(self.model, weights=False)
 
-    def _drawing_modules(self, group: Group) -> list[nn.Module]:
+    def _drawing_modules(self, group: Group, steady: Steady | None) -> list[nn.Module]:
         stack, names, states = [""], set(), []
 
         def note() -> None:
@@ -241,7 +241,7 @@ class Runner:
 
         try:
             with watching(self.model, enter, leave):
-                self.arrays(group)
+                self.arrays(group, steady=steady)
         except Exception:  # SpecAugment refuses short clips, and is random anyway
             if not names:
                 raise

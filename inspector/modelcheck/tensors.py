@@ -43,7 +43,8 @@ def output_tensors(output: Any, rows: int, name: str = "output") -> dict[str, Te
     """A model's tensors by name. A list with an entry for each of its `rows` is laid end to end."""
     if isinstance(output, PackedSequence):
         output = pad_packed_sequence(output)[0]
-    if isinstance(output, np.ndarray) and output.dtype.kind in "fiubc":
+    is_numbers = isinstance(output, list) and all(isinstance(each, float) for each in output)
+    if is_numbers or (isinstance(output, np.ndarray) and output.dtype.kind in "fiubc"):
         output = torch.tensor(output)
     if isinstance(output, Tensor):
         return {name: output} if is_plain(output) else {}

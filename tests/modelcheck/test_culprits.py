@@ -173,9 +173,9 @@ def test_a_model_that_sorts_its_rows():
 
 
 @pytest.mark.parametrize(
-    "wrap", [lambda pooled: pooled.argsort(1), lambda pooled: SimpleNamespace(scores=pooled)]
+    "wrap", [lambda v: v.argsort(1), lambda v: SimpleNamespace(scores=v), lambda v: v.tolist()]
 )
-def test_a_sound_output_hides_no_leak_in_integers_or_in_an_object(wrap):
+def test_a_sound_output_hides_no_leak_in_integers_an_object_or_a_list(wrap):
     model = Net(lambda m, x: (m.first(x), wrap(m.first(x).mean(1))), first=linear())
     report = check_model(model, clips(), CONFIG)
     assert (report.padding_matters, report.culprits) == (True, [""])

@@ -209,3 +209,13 @@ def test_weights_that_training_mode_freezes_are_thawed_again():
 
     check_model(model := Freezing(6, 6), clips(), CONFIG)
     assert model.bias.requires_grad
+
+
+def test_dropout_hides_no_fault_of_training_in_the_same_module():
+    def run(m, x):
+        x = x - x.mean(1, keepdim=True) if m.training else x
+        return F.dropout(m.first(x), 0.1, m.training)
+
+    report = check_model(Net(run, first=linear()), clips(), CONFIG)
+    assert report.padding_matters is False and report.training_culprits == [""]
+    assert not report.parts.kept
