@@ -7,7 +7,7 @@ import pytest
 import torch
 from support.making import class_folders, config, lengths_only, write_wav
 
-from inspector import CollateError, open_corpus, try_lengths
+from inspector import CollateConfig, CollateError, open_corpus, try_lengths
 from inspector.collate.features.base import FramedExtractor
 from inspector.corpus.reader import ClipReader
 from inspector.plan import LengthTrial, trial
@@ -69,6 +69,15 @@ def test_clips_are_cut_and_scored_as_the_config_says(endings):
     assert accuracies(endings, [52], too_long="drop", evaluation="whole")[0] > 0.9
     assert accuracies(endings, [52], too_long="drop", evaluation="same")[0] < 0.75
     assert accuracies(endings, [48], too_long="windows")[0] > 0.4
+
+
+def test_auto_drops_transcribed_clips_as_the_loader_would(endings):
+    spoken, settings = with_columns(endings, text=pl.lit("a word")), CollateConfig()
+    found = try_lengths(spoken, settings, max_seconds=[52])
+    assert "were dropped in training, and scored whole" in found.method
+    assert found.table["accuracy"][0] > 0.9
+    assert found.marked is None and "Only one length" in found.verdict
+    assert grounds_of(spoken, settings.updated({"items.ignore": ["text"]})) != found.grounds
 
 
 def test_the_test_split_and_excluded_clips_are_never_read(endings, monkeypatch):

@@ -9,6 +9,8 @@ from numbers import Real
 import numpy as np
 
 from ...collate import CollateConfig, CollateError
+from ...collate.clips import clips_of
+from ...collate.clips.labels import has_transcript
 from ...collate.config import check_config
 from ...corpus import Corpus
 from ...corpus.memory import recall
@@ -65,7 +67,7 @@ def try_lengths(
     check_config(config)
     _check_corpus(corpus, config)
     grounds, unit = grounds_of(corpus, config), "steps" if corpus.in_steps else "s"
-    corpus, config = _usable_clips(corpus, config), _relevant(config)
+    corpus, config = _usable_clips(corpus, config), _relevant(corpus, config)
     limits = _usual_lengths(corpus, config) if max_seconds is None else _checked(max_seconds)
     work = {each: estimate(corpus, _at(config, each)).padded_seconds for each in {*limits, None}}
     lengths = tuple(TriedLength(max_seconds=each, time=work[each] / work[None]) for each in limits)
@@ -91,7 +93,8 @@ def grounds_of(corpus: Corpus, config: CollateConfig) -> str:
         rows = corpus.clips.select("id", "frames", "seconds", "label", "speaker")
         return int(rows.filter(is_for_training(corpus)).hash_rows().to_numpy().sum())
 
-    facts = recall(corpus, "trial", hash_clips), _relevant(config).to_json(), config.exclude
+    settings = _relevant(corpus, config).to_json()
+    facts = recall(corpus, "trial", hash_clips), settings, config.exclude
     return hashlib.blake2b(repr(facts).encode(), digest_size=16).hexdigest()
 
 
@@ -128,9 +131,11 @@ def _usable_clips(corpus: Corpus, config: CollateConfig) -> Corpus:
     return corpus.subset(usable)
 
 
-def _relevant(config: CollateConfig) -> CollateConfig:
+def _relevant(corpus: Corpus, config: CollateConfig) -> CollateConfig:
     """What the config does to a clip, with no maximum length, in random batches."""
     kept = config.model_dump(include={"audio", "augment", "length", "features"})
+    if config.length.too_long == "auto" and has_transcript(clips_of(corpus), config).any():
+        kept["length"]["too_long"] = "drop"
     return CollateConfig().updated(kept | {"length.max_seconds": None, "labels.kind": "none"})
 
 
@@ -206,13 +211,16 @@ def _treatment(config: CollateConfig) -> str:
 
 
 def _doubt(lengths: tuple[TriedLength, ...], clips: TrialClips) -> str:
-    """Words for a best accuracy within three standard errors of guessing."""
+    """Words for a lone length, or a best accuracy within three standard errors of guessing."""
+    if len({row.reach for row in lengths}) == 1:
+        return "Only one length was tried."
     held_out = clips.held_out.clips["label"].unique_counts().to_numpy()
     best, chance = max(row.accuracy or 0 for row in lengths), 1 / len(held_out)
     error = math.sqrt((chance * (1 - chance) / held_out).sum()) / len(held_out)
     if best > chance + 3 * error:
         return ""
     return (
-        f"The network learned next to nothing: it scored {best:.0%} at best, and guessing scores "
-        f"{chance:.0%}. Other features or more clips may help."
+        f"As far as {held_out.sum():,} held-out clips show, the network learned next to nothing: "
+        f"it scored {best:.0%} at best, and guessing scores {chance:.0%}. Other features or more "
+        "clips may help."
     )
