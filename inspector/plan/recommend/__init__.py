@@ -42,7 +42,13 @@ from .start import (
     starting_config,
     with_evaluation,
 )
-from .steps import lopsided_grouping, usual_rows, with_one_size, without_small_steps
+from .steps import (
+    lopsided_grouping,
+    rows_for_full_steps,
+    usual_rows,
+    with_one_size,
+    without_small_steps,
+)
 
 __all__ = ["Recommendation", "channel_changes", "recommend", "starting_config", "with_evaluation"]
 
@@ -153,7 +159,7 @@ def recommend(
     else:
         config = _batching(clips, limited, start, bool(caps), max_shapes, may_group=not grouped)
     usual = config
-    if model and not (uses_parts_or_packing(start) or config.batching.drop_last):
+    if model and not (uses_parts_or_packing(start) or start.batching.drop_last or max_shapes):
         random = _batching(clips, limited, start, bool(caps), None, may_group=False)
         config = choose_batching(model, clips, usual, random)
     is_models_choice = config != usual
@@ -253,11 +259,16 @@ def _batching(
     samples = np.sort(schedule.cuts().length if schedule.varies else schedule.rows.samples)
     config, random = plain, estimate(clips, plain)
     is_even = not is_fixed and label_type(clips, plain.labels) is not None
-    if not has_caps and not is_fixed and may_group and is_worth_grouping(random.padding):
+    will_group = not is_fixed and may_group and is_worth_grouping(random.padding)
+    if not has_caps and will_group:
         rows = {"batching.batch_size": usual_rows(len(samples))}
         config = plain.updated(rows if is_even else default_caps(clips, schedule, samples))
     elif is_even and plain.batching.batch_seconds is not None:
         config = with_one_size(plain, schedule)
+    may_leave_one = plain.length.has_windows or (schedule.varies and will_group)
+    may_fill = is_even and may_leave_one and shapes is None and not is_full
+    if may_fill and (size := rows_for_full_steps(config, schedule)):
+        config, is_full = config.updated({"batching.batch_size": size}), True
     if shapes is not None or is_full:
         config = config if shapes is None else _with_label_width(clips, config)
         # The caps may change below. An aim that depended on them would move at a second press.
@@ -270,7 +281,11 @@ def _batching(
         return _grouped(capped, schedule, samples) if may_group and not is_fixed else capped
 
     is_own_cap = has_caps and config.batching.batch_size == plain.batching.batch_size
-    return without_small_steps(config, schedule, group, is_own_cap=is_own_cap, is_even=is_even)
+    found = without_small_steps(config, schedule, group, is_own_cap=is_own_cap, is_even=is_even)
+    if may_fill and rows_for_full_steps(found, schedule):  # as a second press would find
+        plain = plain.updated({"batching.batch_size": found.batching.batch_size})
+        return _batching(clips, plain, start, True, None, may_group=may_group)
+    return found
 
 
 def _grouped(config: CollateConfig, schedule: Schedule, samples: Ints) -> CollateConfig:

@@ -45,7 +45,9 @@ def default_caps(clips: Clips, schedule: Schedule, samples: Ints) -> dict[str, A
     usual = min(DEFAULT_BATCH_SIZE, len(samples) / FEWEST_STEPS) * float(seconds.mean())
     if not (clips.is_series or clips.in_steps):
         usual = min(usual, _LARGEST_BUDGET)
-    budget = max(float(f"{usual:.2g}"), round_up(float(seconds[-1]) * _ROUNDING, 2), 1 / ruler.rate)
+    # In the epoch of `samples`, the longest clip may be sped up, or not be drawn.
+    longest = max(seconds[-1], ruler.seconds(schedule.caps.cost(schedule.rows.padded.max())))
+    budget = max(float(f"{usual:.2g}"), round_up(float(longest) * _ROUNDING, 2), 1 / ruler.rate)
     needed = round_up(budget_to_evaluate(clips, schedule.config) * _ROUNDING, 2)
     # Evaluation would refuse a clip that it can neither fit nor crop.
     must_fit = held_out(clips.whole()) is not None and schedule.is_transcribed.any()

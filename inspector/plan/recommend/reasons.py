@@ -42,7 +42,14 @@ def batching_reasons(
         yield _more_padding(config, figures, baseline)
     yield _sizes(config, plan.schedule.ruler, figures, baseline, chose_budget)
     rows, given = config.batching.batch_size, asked.batching.batch_size
-    if rows and rows != given and not (chose_budget or config.batching.drop_last):
+    has_buckets = len(config.batching.edges or ()) > 1
+    leftovers_change = config.length.has_windows or (plan.schedule.varies and has_buckets)
+    if leftovers_change and not config.batching.drop_last:
+        yield (
+            "The clips left over change from epoch to epoch, so a step may hold a single one. If "
+            "your model can't take that, set batching.drop_last and ask again."
+        )
+    elif rows and rows != given and not (chose_budget or config.batching.drop_last):
         if figures.skew_of in ("class", "score"):
             yield f"With {rows:,} clips at most, steps are even, so clips weigh alike in the loss."
         else:
@@ -53,7 +60,7 @@ def batching_reasons(
             f"Every batch is full, so no epoch has more than {counted(lengths, 'shape')}. The few "
             "clips left over change from epoch to epoch; unset batching.drop_last to keep them."
         )
-    if len(config.batching.edges or ()) > 1:
+    if has_buckets:
         why = "so batches stay varied"
         if figures.repeat_rate > _VARIED:
             why = f"since an epoch has only {counted(figures.steps, 'step')}"

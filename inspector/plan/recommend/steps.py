@@ -51,6 +51,17 @@ def with_one_size(config: CollateConfig, schedule: Schedule) -> CollateConfig:
     return config.updated({"batching.batch_size": rows}) if is_binding else config
 
 
+def rows_for_full_steps(config: CollateConfig, schedule: Schedule) -> int | None:
+    """The nearest cap on clips at which `drop_last` leaves out no more than about 1% of them."""
+    count, cap = len(schedule.rows.samples), config.batching.batch_size
+    if cap is None or config.batching.batch_seconds is not None:
+        return None
+    spare = round(count / 100)
+    if config.length.has_windows:  # their number varies, so any remainder can come
+        return cap if 1 < cap <= spare + 1 else None
+    return next((rows for rows in _near(cap) if count % rows <= spare), None)
+
+
 def without_small_steps(
     config: CollateConfig,
     schedule: Schedule,
@@ -66,11 +77,8 @@ def without_small_steps(
     first, cap = group(config), config.batching.batch_size
     if cap is None or cap == 1:
         return first
-    caps = chain(
-        range(cap, max(cap // 2, cap - 16, 1), -1), () if is_own_cap else (cap + 1, cap + 2)
-    )
     share, fallback = FULL_ENOUGH if is_even and not is_own_cap else 0, None
-    for rows in caps:
+    for rows in chain(_near(cap), () if is_own_cap else (cap + 1, cap + 2)):
         tried = first if rows == cap else group(config.updated({"batching.batch_size": rows}))
         last, full = _last_steps(tried, schedule)
         if ((last > 1) | (full == 1)).all():
@@ -78,6 +86,10 @@ def without_small_steps(
                 return tried
             fallback = fallback or tried
     return fallback or first
+
+
+def _near(cap: int) -> range:
+    return range(cap, max(cap // 2, cap - 16, 1), -1)
 
 
 def _last_steps(config: CollateConfig, schedule: Schedule) -> tuple[Ints, Ints]:

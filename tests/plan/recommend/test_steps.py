@@ -140,6 +140,38 @@ def test_steps_of_classes_are_even_and_none_is_single(tmp_path_factory, count, k
     assert recommend(corpus, found.config).config == found.config
 
 
+@pytest.mark.parametrize(
+    ("count", "settings"),
+    [
+        (97, {"augment": {"speeds": [0.9, 1, 1.1]}}),
+        (333, {"augment": {"speeds": [0.9, 1, 1.1]}}),
+        (333, {"sampling": {"balance": "label"}}),
+        (2500, {"length": {"too_long": "windows", "max_seconds": 1}}),
+    ],
+)
+def test_steps_stay_even_where_the_leftovers_change_each_epoch(tmp_path, count, settings):
+    labels = named(np.random.default_rng(1).choice(4, count, p=[0.4, 0.2, 0.2, 0.2]))
+    corpus = lengths_only(tmp_path, long_tailed(count), label=labels)
+    found = recommend(corpus, config(**settings))
+    for epoch in range(8):
+        figures = plan_epoch(corpus, found.config, epoch=epoch).figures
+        assert figures.rows[0] >= 0.6 * figures.rows[2] > 1 and figures.lost < 0.015
+    assert recommend(corpus, found.config).config == found.config
+
+
+def test_few_windows_are_all_kept_and_the_chance_of_a_single_one_is_told(tmp_path):
+    corpus = lengths_only(tmp_path, np.linspace(70, 99, 12), label=["a", "b"] * 6)
+    found = recommend(corpus)
+    assert found.figures.lost == 0 and "may hold a single one" in " ".join(found.reasons)
+    assert "steps are even" not in " ".join(found.reasons)
+
+
+def test_the_budget_holds_the_longest_clip_though_the_first_epoch_speeds_it_up():
+    seconds = [1.0, 2.0] * 20 + [40.0]
+    found = recommend(seconds, config(augment={"speeds": [1.5]}, length={"max_seconds": 50}))
+    assert found.config.batching.batch_seconds >= 40
+
+
 def test_without_labels_no_random_step_is_single_either():
     found = recommend([1.0] * 65)
     assert found.figures.rows[0] > 1 and any("single" in reason for reason in found.reasons)
