@@ -182,7 +182,8 @@ def test_an_oversize_batch_is_cut_down_but_keeps_its_length(digits, monkeypatch)
 def test_one_hot_words_count_towards_a_previews_size(sample_data, monkeypatch):
     corpus = open_corpus(sample_data / "speech", split="train")
     labels = {"kind": "words", "vocabulary": [f"w{n}" for n in range(20_000)], "unknown": "w0"}
-    config = config_with({"labels": labels | {"one_hot": True}, "length.max_seconds": 0.1})
+    cropped = {"length.max_seconds": 0.1, "length.too_long": "keep_start"}
+    config = config_with({"labels": labels | {"one_hot": True}} | cropped)
     monkeypatch.setattr(batch, "MOST_VALUES", 2_000_000)
     view = batch.batch_view(plan_epoch(corpus, config), 0, quiet)
     assert np.prod(json.loads(view.tensors["labels"][0])) <= 2_000_000
