@@ -39,7 +39,7 @@ class Page(HTMLParser):
 
 def test_the_report_shows_the_plan(tmp_path):
     corpus = open_corpus(class_folders(tmp_path))
-    settings = config(length={"max_seconds": 0.4}, batching={"batch_size": 8})
+    settings = CollateConfig().updated({"length.max_seconds": 0.4, "batching.batch_size": 8})
     page, figures = Page(report_html(corpus, settings)), plan_epoch(corpus, settings).figures
     assert page.text["padding"].startswith(percent(figures.padding))
     assert page.text["lost"].startswith(percent(figures.lost))
