@@ -94,7 +94,10 @@ def test_changing_a_whole_clips_frame_labels_under_a_crop_is_named():
     assert all(item["label"].all() for item in items)
 
 
-def test_a_toolkits_export_says_that_it_has_no_resplit(sample_data):
+def test_a_toolkits_export_carries_a_resplit_or_says_that_it_does_not(sample_data):
     corpus = open_corpus(sample_data / "speech").resplit({"train": 0.5, "test": 0.5})
-    found = export(corpus.select("train"), config(), "nemo")
+    train = corpus.select("train")
+    manifest = export(train, config(), "nemo").files["manifests/train.jsonl"]
+    assert len(manifest.splitlines()) == len(train) < len(corpus)
+    found = export(train, config(), "speechbrain")
     assert any(line.startswith("resplit: ") for line in found.warnings)

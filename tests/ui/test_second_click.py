@@ -38,8 +38,8 @@ def test_an_error_outlasts_background_work(tab, tmp_path):
 
 
 def test_a_confirmation_goes_with_its_settings_and_the_loaders_warnings_show(tab, tmp_path):
-    changes = {"items.passthrough": ["age"], "length.max_seconds": 3, "length.too_long": "drop"}
-    CollateConfig().updated(changes).save(tmp_path / "team.json")
+    length = {"length.max_seconds": 3, "length.too_long": "drop", "length.evaluation": "same"}
+    CollateConfig().updated({"items.passthrough": ["age"]} | length).save(tmp_path / "team.json")
     tab.go("Tune").load_config(tmp_path / "team.json")
     expect(tab.click("Batching").messages).to_contain_text("Loaded team.json.")
     expect(tab.type("Most clips", 8).messages).to_have_count(0)
