@@ -70,8 +70,9 @@ def assert_epoch(batches, expected):
 
 
 def test_every_value_of_the_config_is_kept(config):
-    now = config.to_dict()
-    for name, saved in json.loads((FOLDER / "collate.json").read_text("utf-8")).items():
+    now, then = config.to_dict(), json.loads((FOLDER / "collate.json").read_text("utf-8"))
+    assert (then.pop("version"), now["version"]) == (1, 2)
+    for name, saved in then.items():
         kept = {key: now[name][key] for key in saved} if isinstance(saved, dict) else now[name]
         assert kept == saved
 
