@@ -75,13 +75,13 @@ def test_common_voice_to_a_running_loop_in_five_clicks(tab, tmp_path):
 def test_a_maximum_length_for_digits_with_mfccs(tab, tmp_path):
     folder = app_corpora.digits(tmp_path / "digits")
     tab.open(folder).go("Tune").click("Input").choose("Features", "MFCC")
-    tab.click("Pad with silence").click("Length").click("p90")
+    tab.click("Length").click("p90")
     expect(tab.main).to_contain_text("The speaker “slow” has")
     expect(tab.main.locator(".pw-table tr").nth(1)).to_contain_text("slow ⚠")
 
     tab.click("Hear what is cut")
     config = CollateConfig.load(tab.download("Save", tmp_path))
-    assert (config.features.kind, config.padding.mode) == ("mfcc", "silence")
+    assert (config.features.kind, config.padding_mode) == ("mfcc", "silence")
     limit, longest = config.length.max_seconds, open_corpus(folder).seconds.max()
     tab.button("Cropped").click()
     playhead = tab.page.get_by_role("slider", name="Playhead")

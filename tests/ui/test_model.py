@@ -36,7 +36,7 @@ def test_a_report_is_loaded_followed_kept_and_removed(tab, sample_data, tmp_path
 
 
 def test_the_lines_on_the_export_page_make_a_report(sample_data, tmp_path):
-    CollateConfig().updated({"length.max_seconds": 0.5}).save(tmp_path / "collate.json")
+    CollateConfig().updated({"length.max_seconds": 1}).save(tmp_path / "collate.json")
     source = model_snippet(open_corpus(sample_data / "speech"))
     subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True, capture_output=True)
     assert ModelReport.load(tmp_path / "model.json").padding_matters is False

@@ -16,9 +16,7 @@ FOLDER = "Folder or manifest"
 # The app, with a writer of shards that waits until a file named `go` exists.
 _HELD_WRITER = """
 import os, time
-from support.corpora import build
 from inspector.export import tfrecord
-from support.corpora import build
 from inspector.ui.shell import main
 
 def held(*arguments, progress, write=tfrecord.write.write_shards, **options):
