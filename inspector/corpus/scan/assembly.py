@@ -16,6 +16,7 @@ from ..manifests.locating import locate
 from ..manifests.locating.fileset import map_in_slices
 from ..manifests.tables import known_formats
 from ..naming import composed, folder_of
+from ..pattern import DESCRIBED
 from ..reader import AUDIO_DECODER, locator_columns
 from ..splits import plain_split
 from ..storage.index import Schema
@@ -29,8 +30,6 @@ from .measure import ROW_SCHEMA, claimed_lengths, true_lengths
 from .sidecars import clip_names
 from .twins import note_twins
 
-_DESCRIBED = ("label", "text", "speaker", "split")
-
 
 def assemble(
     scan: Scan, layout: Layout, files: list[str], found: Rows, whole: Callable[[], Corpus]
@@ -38,7 +37,7 @@ def assemble(
     """Name, join and measure the rows. `whole` opens every split. Raises `CorpusError`."""
     options, of_files = scan.options, layout.decoder == AUDIO_DECODER
     listed_by_manifest = "origin" in found.table.columns
-    needed = ROW_SCHEMA if of_files else dict.fromkeys(("path", *_DESCRIBED), pl.String)
+    needed = ROW_SCHEMA if of_files else dict.fromkeys(("path", *DESCRIBED), pl.String)
     rows = _with_audio_root(scan, _with_all_columns(found.table, needed), layout)
     for paths in rows.select("^(?:path|target)$"):
         scan.folders.update(
@@ -48,7 +47,7 @@ def assemble(
     rows = with_splits(scan, with_ids(scan, rows, root))
     stated = {"text", *found.column_roles}
     if listed_by_manifest and not found.column_roles:
-        stated.update(_DESCRIBED)
+        stated.update(DESCRIBED)
     rows, told = with_pattern(scan, rows, stated)
     before = set(known_formats(scan)) & scan.used
     rows = account_for_leftovers(scan, files, rows, of_files, stated | told)

@@ -14,9 +14,9 @@ from ..manifests.columns import EXTRA, find_column, role_of, unit_of
 from ..manifests.numbers import parse_numbers
 from ..manifests.rows import Cells, describe_columns, read_cells
 from ..manifests.text import BadManifest
-from ..pattern import match_names, name_endings
+from ..pattern import DESCRIBED, match_names, name_endings
 from ..problems import CorpusError
-from .sidecars import ROLES, clip_names, pair_with_clips
+from .sidecars import clip_names, pair_with_clips
 
 _NO_VALUE = r"(?i)^(?:nan|n/?a|#n/a|#div/0!|#value!|null|none)$"
 _NUMBER = r"^[-+]?(?:\d+\.?\d*|inf)(?:[eE][-+]?\d+)?$"
@@ -46,7 +46,7 @@ def with_pattern(
             Fix("Change it", "pattern"),
         )
     fields = fields[names.replace_strict(distinct, pl.int_range(len(distinct), eager=True))]
-    told = {name for name in fields.columns if name in ROLES}
+    told = {name for name in fields.columns if name in DESCRIBED}
     for role in {"label", "speaker"} - told - set(stated):
         # `ann_take_1.wav` was guessed to have the label ann, who turns out to be the speaker.
         if any((same := rows[role] == fields[other]).any() and same.all() for other in told):
@@ -85,7 +85,7 @@ def with_joined(
     joined, lost = pairs["_clip"].n_unique(), cells.height - pairs["_line"].n_unique()
     text = f"{name} was joined by {join_with_and(keys)} to {joined:,} of {rows.height:,} clips."
     scan.note(text + f" {lost:,} of its rows name no clip here, or several." * bool(lost))
-    role_named = {column: role for role, column in table.roles.items() if role in ROLES}
+    role_named = {column: role for role, column in table.roles.items() if role in DESCRIBED}
     for column in (c[1:] for c in cells.columns if c[0] == "=" and c[1:] not in keys):
         role = role_named.get(column)
         values = cells[f"={column}"] if role else _as_numbers(cells[f"={column}"], table)

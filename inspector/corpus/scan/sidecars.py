@@ -20,9 +20,8 @@ from ..naming import (
     loosely,
     stem_of,
 )
+from ..pattern import DESCRIBED
 from ..splits import families, plain_split, split_of_manifest
-
-ROLES = ("label", "text", "speaker", "split")
 
 
 def clip_names(rows: pl.DataFrame) -> pl.Series:
@@ -140,7 +139,7 @@ def _merged(
 ) -> pl.DataFrame:
     if "text" in said.columns:  # A recording's transcript is not that of each of its segments.
         said = said.with_columns(text=pl.when(~pl.col("_shared")).then("text"))
-    for name in (name for name in said.columns if name in ROLES or name.startswith(EXTRA)):
+    for name in (name for name in said.columns if name in DESCRIBED or name.startswith(EXTRA)):
         values = (
             said.select("_clip", "origin", new=name)
             .drop_nulls()
@@ -156,12 +155,12 @@ def _merged(
             differ &= (families(old) != families(new)).fill_null(True)
             new = new.zip_with(differ.fill_null(True), old)
         count, repeats = int(differ.sum()), values.height - first.height
-        keep = name in stated or name not in ROLES
-        if count and name in ROLES and (keep or name == "split"):
+        keep = name in stated or name not in DESCRIBED
+        if count and name in DESCRIBED and (keep or name == "split"):
             used = "was not used" if keep else "was followed"
             text = f"{file} gives another {name} for {counted(count, 'clip')}, and {used}."
             scan.note(text, "unused" if keep else "guess")
-        if repeats and name in ROLES:
+        if repeats and name in DESCRIBED:
             scan.note(f"{file} gives some clips more than one {name}. The first was used.", "guess")
         rows = rows.with_columns((old.fill_null(new) if keep else new.fill_null(old)).alias(name))
     return rows

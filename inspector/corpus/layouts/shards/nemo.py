@@ -13,6 +13,7 @@ from ...decode.containers import tar
 from ...manifests.rows import read_tables
 from ...manifests.tables import tables
 from ...naming import stem_of
+from ...pattern import DESCRIBED
 from ...reader import GAP_SECONDS
 from ...splits import split_of_manifest
 from ..base import Layout, Rows
@@ -20,7 +21,6 @@ from . import webdataset
 from .listing import list_entries
 from .rows import as_rows
 
-_DESCRIBED = ("label", "text", "speaker", "split")
 _BY_SHARD = "sharded_manifests"
 
 
@@ -74,7 +74,7 @@ def _shards(scan: Scan, folder: str) -> list[str]:
 
 def _with_all_columns(scan: Scan, rows: pl.DataFrame, manifests: list[str]) -> pl.DataFrame:
     """The rows with every column that is used below, and once where manifests overlap."""
-    kinds = dict.fromkeys((*_DESCRIBED, "error_message", "extra:shard_id"), pl.String())
+    kinds = dict.fromkeys((*DESCRIBED, "error_message", "extra:shard_id"), pl.String())
     wanted = kinds | dict.fromkeys(("offset", "duration", "row"), pl.Float64())
     rows = rows.with_columns(pl.lit(None, t).alias(n) for n, t in wanted.items() if n not in rows)
     folders = {file: _folder(scan, file) for file in manifests}
@@ -114,12 +114,12 @@ def _matched(scan: Scan, rows: pl.DataFrame, members: pl.DataFrame) -> pl.DataFr
         )
     )
     said = rows.filter(~bad).select(
-        "_order", "_entry", "written", "duration", "^extra:.*$", *_DESCRIBED, _from="offset"
+        "_order", "_entry", "written", "duration", "^extra:.*$", *DESCRIBED, _from="offset"
     )
     found = said.join(members, on="_entry", suffix="_member").sort("_order")
     own = stem_of(name) == stem_of(pl.col("part"))
     return found.with_columns(
-        *(pl.coalesce(role, f"{role}_member") for role in _DESCRIBED),
+        *(pl.coalesce(role, f"{role}_member") for role in DESCRIBED),
         part=pl.when(own).then("part").otherwise(name),
     )
 

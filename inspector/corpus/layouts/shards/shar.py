@@ -10,6 +10,7 @@ from ...context import Scan
 from ...decode.containers import tar
 from ...manifests.rows import each_manifest, without_skipped
 from ...naming import stem_of
+from ...pattern import DESCRIBED
 from ..base import Layout, Rows
 from ..toolkits.lhotse import read_manifest
 from . import webdataset
@@ -49,7 +50,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
         entries = entries.join(
             said, on=["file", "key"], how="left", suffix="_cut", maintain_order="left"
         )
-        roles = [role for role in ("text", "speaker", "label", "split") if role in said.columns]
+        roles = [role for role in DESCRIBED if role in said.columns]
         entries = entries.with_columns(
             pl.coalesce(f"{role}_cut", role).alias(role) for role in roles
         )
