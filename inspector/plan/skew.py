@@ -1,7 +1,6 @@
 """How far the classes, scores or speakers in a step stray from those of random batches."""
 
 import math
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from ..collate.arrays import Floats, Ints
 from ..collate.batching.epoch import Epoch
 from ..collate.clips import Clips
+from ..collate.clips.column import as_number
 from ..collate.clips.labels import ArrayLabel
 from ..collate.config.labels import Labels
 from ..collate.labels import label_kind
@@ -53,7 +53,7 @@ def measure_skew(epoch: Epoch, clips: Clips, labels: Labels) -> Skew:
     cells, codes = column.distinct
     steps, codes = steps[chosen][codes >= 0] // skip, codes[codes >= 0]
     if of == "score":
-        scores = np.array([_number(cell) for cell in cells])[codes]
+        scores = np.array([as_number(cell) for cell in cells])[codes]
         steps, scores = steps[np.isfinite(scores)], scores[np.isfinite(scores)]
         entries = steps, np.zeros_like(steps), scores - scores[:1]
     elif of == "class" and label_kind(labels.kind).is_multi_hot:
@@ -62,12 +62,6 @@ def measure_skew(epoch: Epoch, clips: Clips, labels: Labels) -> Skew:
         entries = steps, codes, np.ones(len(codes))
     share, chance = _correlation(np.bincount(steps), *entries)
     return Skew(of, share, share > max(_LOPSIDED[of], 3 * chance))
-
-
-def _number(cell: Any) -> float:
-    with suppress(TypeError, ValueError):
-        return float(cell)
-    return math.nan
 
 
 def _classes_in_cells(

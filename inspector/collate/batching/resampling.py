@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..clips import Clips
+from ..clips.column import as_number
 from ..config.sampling import Sampling
 from ..errors import CollateError
 from .draws import digest, scrambled
@@ -118,17 +119,10 @@ def _codes(clips: Clips, key: str, name: str) -> Ints:
 
 def _weights(clips: Clips, kept: Ints, name: str) -> Floats:
     codes, cells = _codes(clips, "weights", name), clips.column(name).distinct[0]
-    weights = np.fromiter(map(_number, [*cells, None]), np.float64)[codes[kept]]
+    weights = np.fromiter(map(as_number, [*cells, None]), np.float64)[codes[kept]]
     for clip in kept[~(np.isfinite(weights) & (weights >= 0))][:1]:
         raise CollateError(
             f"sampling.weights needs a number from 0 up for each clip, and the {name!r} of "
             f"{clips.name(clip)} is {clips.column(name)[clip]!r}. Fill it in, or exclude the clip."
         )
     return weights / (weights.max() or 1)
-
-
-def _number(cell: object) -> float:
-    try:
-        return float(cell)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return np.nan

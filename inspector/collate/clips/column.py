@@ -85,3 +85,11 @@ class Column:
         """Whether each value is text in which a regular expression is found."""
         search = re.compile(pattern).search
         return self.map(lambda value: isinstance(value, str) and bool(search(value))) > 0
+
+
+def as_number(cell: Any) -> float:
+    """NaN for a cell that is not a number."""
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
