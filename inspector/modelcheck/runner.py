@@ -18,6 +18,7 @@ from .state import Snapshot, Steady, default_float64, random_state, seed_everyth
 from .tensors import (
     Path,
     as_array,
+    cloned,
     map_tensors,
     named_tensors,
     output_tensors,
@@ -99,7 +100,7 @@ class Runner:
             for self._move in moves:
                 try:
                     with torch.no_grad():
-                        self._find_loss_form(*self.call(self.transformed(_cloned(batch))))
+                        self._find_loss_form(*self.call(self.transformed(cloned(batch))))
                     return
                 except Exception as error:
                     failure = error
@@ -111,7 +112,7 @@ class Runner:
 
     def _detect_augmentation(self, batch: Any) -> None:
         before = random_state(self.device)
-        self.transformed(_cloned(batch))
+        self.transformed(cloned(batch))
         self.augments = random_state(self.device) != before
 
     def _find_loss_form(self, output: Any, batch: Any) -> None:
@@ -196,7 +197,7 @@ class Runner:
             seed_everything(0, self.device)
             return self.transformed(batch)
 
-        batch = _cloned(transformed(batch))
+        batch = cloned(transformed(batch))
         for cut, place in zip(group.cuts, self.places(group), strict=True):
             alone = dict(
                 named_tensors(transformed(self.build(self.unpadded(cut), altered=altered)))
@@ -258,7 +259,3 @@ def same_arrays(one: Arrays, other: Arrays, tolerance: float = 1e-9) -> bool:
 def describe_error(error: BaseException | None) -> str:
     text = " ".join(str(error).split())
     return f"{type(error).__name__}: {text[:300].rstrip('.')}{'...' if len(text) > 300 else '.'}"
-
-
-def _cloned(batch: Any) -> Any:
-    return map_tensors(batch, lambda _, tensor: tensor.clone())

@@ -39,6 +39,10 @@ def map_tensors(value: Any, change: Callable[[Path, Tensor], Any], path: Path = 
     return value
 
 
+def cloned(value: Any) -> Any:
+    return map_tensors(value, lambda _, tensor: tensor.clone())
+
+
 def output_tensors(output: Any, rows: int, name: str = "output") -> dict[str, Tensor]:
     """A model's tensors by name. A list with an entry for each of its `rows` is laid end to end."""
     if isinstance(output, PackedSequence):

@@ -14,7 +14,7 @@ from .batches import longest_first
 from .progress import Stages, clock
 from .runner import Group, Runner
 from .state import seed_everything
-from .tensors import map_tensors, output_tensors
+from .tensors import cloned, output_tensors
 
 _SECONDS = 45  # for all shapes, beyond the fewest that a fit needs
 _SLOW_PASS = 3  # seconds; larger batches are foreseen, and not run
@@ -77,7 +77,7 @@ class Timer:
     def _seconds(self, batch: Any) -> float:
         """One forward and backward pass. Raises `MemoryError` once the memory is freed."""
         runner = self._runner
-        batch = map_tensors(batch, lambda _, tensor: tensor.clone())
+        batch = cloned(batch)
         runner.model.zero_grad(set_to_none=True)
         seed_everything(0, runner.device)  # so that LayerDrop drops the same layers in each pass
         began = clock(runner.device)

@@ -4,6 +4,8 @@ import gc
 from collections.abc import Callable
 from typing import Any
 
+from ...collate.batching.agreement import process_group
+
 # Only CUDA's allocator has an exception of its own. The others raise a plain RuntimeError.
 _OUT_OF_MEMORY = (
     "out of memory",  # CUDA's driver, HIP, XPU and Apple's MPS
@@ -21,9 +23,7 @@ def fits(step: Callable[[Any], object], batch: Any) -> bool:
 
 
 def from_all_ranks(value: Any) -> list[Any]:
-    import torch.distributed as group
-
-    if not (group.is_available() and group.is_initialized()):
+    if (group := process_group()) is None:
         return [value]
     values = [value] * group.get_world_size()
     group.all_gather_object(values, value)
