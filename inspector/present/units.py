@@ -17,7 +17,7 @@ class Units:
     @classmethod
     def of(cls, source: Source) -> Self:
         clips = clips_of(source)
-        noun = content_noun(clips.is_series or clips.in_steps)
+        noun = content_noun(not clips.is_audio)
         return cls("steps" if clips.in_steps else "s", noun)
 
     @property

@@ -217,6 +217,11 @@ class Clips:
         """Whether the clips have no rate, so that their lengths count steps."""
         return self.stored_rates == [1]
 
+    @property
+    def is_audio(self) -> bool:
+        """Whether the clips are sound, which series and signals with no rate are not."""
+        return not (self.is_series or self.in_steps)
+
     def rate(self, config: CollateConfig) -> float | None:
         """The rate of the batches; None if nothing says. Raises `CollateError` for mixed ones."""
         if self.in_steps and (wanted := config.audio.sample_rate) not in (None, 1):

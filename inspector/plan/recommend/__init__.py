@@ -186,8 +186,7 @@ def recommend(
     if model:
         offered = tuple(o for o in offered if model.keeps_gradient(o.config) is not False)
     given = tuple(filter(None, reasons))
-    is_series = clips.is_series or clips.in_steps
-    return Recommendation(config, plan.figures, baseline, given, offered, is_series)
+    return Recommendation(config, plan.figures, baseline, given, offered, not clips.is_audio)
 
 
 def _report(progress: Progress | None, done: int) -> None:

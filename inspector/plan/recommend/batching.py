@@ -43,7 +43,7 @@ def default_caps(clips: Clips, schedule: Schedule, samples: Ints) -> dict[str, A
     ruler = schedule.ruler
     seconds = ruler.seconds(schedule.caps.cost(ruler.padded(samples)))
     usual = min(DEFAULT_BATCH_SIZE, len(samples) / FEWEST_STEPS) * float(seconds.mean())
-    if not (clips.is_series or clips.in_steps):
+    if clips.is_audio:
         usual = min(usual, _LARGEST_BUDGET)
     # In the epoch of `samples`, the longest clip may be sped up, or not be drawn.
     longest = max(seconds[-1], ruler.seconds(schedule.caps.cost(schedule.rows.padded.max())))

@@ -44,7 +44,7 @@ def choose_length(
     limit = round_up(_losing_little(seconds, too_long == "drop"), 2)
     limit = math.ceil(limit) if rate == 1 else limit
     long, window = _LONG_SECONDS, _WINDOW_SECONDS
-    if clips.is_series or clips.in_steps:
+    if not clips.is_audio:
         long, window = math.ceil(_LONG_STEPS / rate), round_up(_WINDOW_STEPS / rate, 1)
     may_window = config.length.too_long in ("auto", "keep_start", "windows")
     is_mostly_long = seconds[seconds > long].sum() > seconds.sum() / 2
