@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
 from ..clips import Clips
-from ..clips.labels import WHISPER_TOKENS, ctc_lengths, has_transcript
+from ..clips.labels import WHISPER_TOKENS, ctc_lengths, learns_transcript
 from ..clips.table import Progress
 from ..config import CollateConfig, check_config
 from ..config.signal import Augment
@@ -122,10 +122,7 @@ class Selection:
 
     @property
     def is_transcribed(self) -> Bools:
-        """Whether each clip has a transcript that the model may learn, and that must stay true."""
-        if not label_kind(self.config.labels.kind).takes_text:
-            return np.broadcast_to(False, len(self.samples))
-        return has_transcript(self.clips, self.config)
+        return learns_transcript(self.clips, self.config)
 
     @property
     def is_dropped_by_limit(self) -> Bools:

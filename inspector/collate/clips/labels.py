@@ -164,5 +164,12 @@ def has_transcript(clips: Clips, config: CollateConfig) -> Bools:
     return clips.recall("transcripts", find, (kind.is_tokens, takes_ids, gives_text))
 
 
+def learns_transcript(clips: Clips, config: CollateConfig) -> Bools:
+    """Whether each clip has a transcript that the model may learn, and that must stay true."""
+    if not label_kind(config.labels.kind).takes_text:
+        return np.broadcast_to(False, len(clips))
+    return has_transcript(clips, config)
+
+
 def ignores_text(config: CollateConfig) -> bool:
     return "text" in config.items.ignore and not label_kind(config.labels.kind).is_tokens

@@ -9,7 +9,7 @@ from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...collate.batching.partition import Caps
 from ...collate.clips import Clips
-from ...collate.clips.labels import has_transcript
+from ...collate.clips.labels import learns_transcript
 from ...collate.labels import label_kind
 from ...collate.ruler import Ruler
 from ...wording import counted, percent
@@ -83,8 +83,7 @@ def may_have_transcripts(clips: Clips, config: CollateConfig) -> bool:
 
 
 def _is_transcribed(clips: Clips, config: CollateConfig) -> bool:
-    kind = label_kind(config.labels.kind)
-    return kind.is_tokens or (kind.takes_text and bool(has_transcript(clips, config).any()))
+    return label_kind(config.labels.kind).is_tokens or bool(learns_transcript(clips, config).any())
 
 
 def _too_long(clips: Clips, config: CollateConfig) -> str:

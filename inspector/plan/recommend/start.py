@@ -7,8 +7,9 @@ import numpy as np
 from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Bools
 from ...collate.batching.partition import Caps
-from ...collate.batching.selection import Selection, in_effect
+from ...collate.batching.selection import in_effect
 from ...collate.clips import Clips, Source, clips_of
+from ...collate.clips.labels import learns_transcript
 from ...collate.config.signal import SPEECH_RATE
 from ...collate.ruler import Ruler
 from ...corpus.splits import training_and_evaluation
@@ -124,7 +125,7 @@ def evaluation_reason(clips: Clips, config: CollateConfig) -> str:
         needed = np.ceil(budget_to_evaluate(clips, config))
         why = f"the longest that it may meet needs a batching.batch_seconds of {needed:,.0f}"
         remedy = "raise the budget for evaluation, or exclude it"
-    if length.too_long != "drop" and not Selection(clips, config).is_transcribed.any():
+    if length.too_long != "drop" and not learns_transcript(clips, config).any():
         return f"Evaluation keeps every clip, but crops the long ones, since {why}."
     return (
         f"Evaluation drops and crops no clip, and refuses by name one that can't fit, since {why}. "
