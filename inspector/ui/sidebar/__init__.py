@@ -4,6 +4,7 @@ import os
 from functools import partial
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ...collate import CollateConfig
 from ...corpus import Corpus
@@ -14,7 +15,7 @@ from ..server.startup import samples
 from ..state.session import Session
 from ..state.work import Loaded
 from ..widgets import text
-from ..widgets.binding import action, as_selectbox, bound, expander
+from ..widgets.binding import action, as_selectbox, bound, expander, uploader
 from ..widgets.common import config_download
 from . import browse, scan_options
 
@@ -95,11 +96,7 @@ def _config(session: Session, owner: str) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         config_download(session, "Save", key="save_config", width="stretch")
         with st.popover("Load", icon=":material/upload:", width="stretch"):
-            # A new key empties the uploader, so that the same file can be loaded twice.
-            key = f"upload_{st.session_state.get('uploads', 0)}"
-            st.file_uploader(
-                "A collate config (JSON)", key=key, on_change=action(session, _load, session, key)
-            )
+            uploader(session, "A collate config (JSON)", "upload", _load)
     with st.container(horizontal=True, gap="xsmall"):
         st.button(
             "Undo",
@@ -126,8 +123,6 @@ def _origin(loaded: Loaded, config: CollateConfig) -> str:
     return f"From {loaded.name}, " + (f"with {changes} changed" if keys else "unchanged")
 
 
-def _load(session: Session, key: str) -> None:
-    if (file := st.session_state[key]) is not None:
-        st.session_state.uploads = st.session_state.get("uploads", 0) + 1
-        session.load(file.name, CollateConfig.from_json(file.getvalue(), name=file.name))
-        session.say("good", f"Loaded {file.name}.")
+def _load(session: Session, file: UploadedFile) -> None:
+    session.load(file.name, CollateConfig.from_json(file.getvalue(), name=file.name))
+    session.say("good", f"Loaded {file.name}.")

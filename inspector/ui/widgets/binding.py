@@ -127,6 +127,19 @@ def _restore_state(key: str, usual: bool | str, among: Iterable[object] = (False
     left[key] = st.session_state[key]
 
 
+def uploader(session: Session, label: str, name: str, load: Callable[[Session, Any], None]) -> None:
+    """A file uploader that hands each new file to `load`."""
+    # A new key empties the uploader, so that the same file can be loaded twice.
+    key = f"{name}_{st.session_state.get('uploads', 0)}"
+
+    def take() -> None:
+        if (file := st.session_state[key]) is not None:
+            st.session_state.uploads = st.session_state.get("uploads", 0) + 1
+            load(session, file)
+
+    st.file_uploader(label, key=key, on_change=action(session, take))
+
+
 def download(label: str, data: Any, name: str, mime: str, **style: Any) -> None:
     """`data` is bytes, or a function that makes them when the button is pressed."""
     st.download_button(

@@ -1,6 +1,7 @@
 """The report on the user's model: loading it, and its verdict. The app never runs the model."""
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ...plan.model import ModelReport
 from ...plan.model.advice import cautions
@@ -8,7 +9,7 @@ from ...plan.model.words import as_html, parts_of
 from ..state.scene import Scene
 from ..state.session import Session
 from . import text
-from .binding import action
+from .binding import action, uploader
 
 
 def show(scene: Scene, invitation: str) -> None:
@@ -24,10 +25,7 @@ def show(scene: Scene, invitation: str) -> None:
                     "Remove", type="tertiary", on_click=action(session, session.use_model, None)
                 )
             with st.popover("Load a report", icon=":material/upload:"):
-                # A new key empties the uploader, so that the same file can be loaded twice.
-                key = f"model_{st.session_state.get('uploads', 0)}"
-                load = action(session, _load, session, key)
-                st.file_uploader("A report from check_model (JSON)", key=key, on_change=load)
+                uploader(session, "A report from check_model (JSON)", "model", _load)
         if report is not None:
             st.html(as_html([part for part in parts_of(report) if not part.table]))
 
@@ -37,8 +35,6 @@ def warn(scene: Scene) -> None:
         text.notice(caution, "warning")
 
 
-def _load(session: Session, key: str) -> None:
-    if (file := st.session_state[key]) is not None:
-        st.session_state.uploads = st.session_state.get("uploads", 0) + 1
-        session.use_model(ModelReport.from_json(file.getvalue(), name=file.name))
-        session.say("good", f"Loaded {file.name}. Recommend now follows this model.")
+def _load(session: Session, file: UploadedFile) -> None:
+    session.use_model(ModelReport.from_json(file.getvalue(), name=file.name))
+    session.say("good", f"Loaded {file.name}. Recommend now follows this model.")
