@@ -13,7 +13,7 @@ from inspector import CollateConfig, make_dataloader, plan_epoch, recommend
 from inspector.corpus import Corpus
 from inspector.plan import starting_config, with_edges
 
-from .classes import Cnn, Score, scaler, train_and_score
+from .classes import Cnn, Score, scale_items, train_and_score
 from .corpora import opened
 
 METHODS = ("random", "buckets", "recommended")
@@ -32,9 +32,7 @@ def run_fold(
 ) -> dict[tuple[str, bool], Score]:
     """Each method, with BatchNorm and without, from the same first weights."""
     training, held_out = (list(corpus.subset(mask)) for mask in (~is_held_out, is_held_out))
-    scale = scaler([item["audio"] for item in training])
-    for item in (*training, *held_out):
-        item["audio"] = scale(item["audio"])
+    scale_items(training, held_out)
     configs, scores = configs_for(corpus.subset(~is_held_out)), {}
     for batch_norm in (True, False):
         for method in methods:
@@ -63,8 +61,9 @@ def print_table(name: str, corpus: Corpus, folds: int, epochs: int, methods: lis
     print(f"\n{name}: {recommend(corpus).headline}\n")
     print("| Batches | Class skew | BatchNorm: time | Accuracy | Without: time | Accuracy |")
     print("|---" * 6 + "|")
+    configs = configs_for(corpus)
     for method in methods:
-        skew = plan_epoch(corpus, configs_for(corpus)[method]).figures.skew
+        skew = plan_epoch(corpus, configs[method]).figures.skew
         row = [method, f"{skew:.0%}", *cells(method, True), *cells(method, False)]
         print(f"| {' | '.join(row)} |", flush=True)
 

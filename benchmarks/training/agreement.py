@@ -15,7 +15,7 @@ from inspector.corpus import Corpus
 from inspector.plan.trial.clips import choose_clips, is_for_training
 from inspector.plan.trial.inputs import Inputs
 
-from .classes import Cnn, Score, scaler, train_and_score
+from .classes import Cnn, Score, scale_items, train_and_score
 from .corpora import opened
 
 CONFIG = CollateConfig().updated({"length": {"too_long": "random_crop", "evaluation": "whole"}})
@@ -30,9 +30,7 @@ def larger_scores(corpus: Corpus, limits: list, seeds: int, steps: int) -> list[
     training, held_out = (
         inputs.read(each, clips.classes, lambda: None) for each in (clips.training, clips.held_out)
     )
-    scale = scaler([item["audio"] for item in training])
-    for item in (*training, *held_out):
-        item["audio"] = scale(item["audio"])
+    scale_items(training, held_out)
 
     def score(limit: float | None, seed: int) -> Score:
         torch.manual_seed(seed)

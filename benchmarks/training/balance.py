@@ -13,7 +13,7 @@ from inspector import make_dataloader, recommend
 from inspector.corpus import Corpus
 
 from .accuracy import WIDTHS
-from .classes import Cnn, Score, scaler, train_and_score
+from .classes import Cnn, Score, scale_items, train_and_score
 from .corpora import opened
 
 STRENGTHS = (0, 0.5, 1)
@@ -23,9 +23,7 @@ RARE = 1 / 4  # of the largest class's clips
 def run_fold(corpus: Corpus, is_held_out: np.ndarray, seed: int, epochs: int) -> list[Score]:
     """Recommend's config at each strength, from the same first weights."""
     training, held_out = (list(corpus.subset(mask)) for mask in (~is_held_out, is_held_out))
-    scale = scaler([item["audio"] for item in training])
-    for item in (*training, *held_out):
-        item["audio"] = scale(item["audio"])
+    scale_items(training, held_out)
     usual, scores = recommend(corpus.subset(~is_held_out)).config, []
     for strength in STRENGTHS:
         sampling = {"balance": "label", "strength": strength} if strength else {}

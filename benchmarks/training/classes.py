@@ -1,7 +1,7 @@
 """Networks that classify whole series, and their training."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -50,12 +50,13 @@ class Score:
         return float(np.mean([self.is_right[self.labels == c].mean() for c in set(self.labels)]))
 
 
-def scaler(signals: list[np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
-    """Centres each channel as in these signals, and tames heavy tails, such as PLAID's."""
-    values = np.concatenate(signals)
+def scale_items(training: list[dict], held_out: list[dict]) -> None:
+    """Centres each channel as in `training`, and tames heavy tails, such as PLAID's."""
+    values = np.concatenate([item["audio"] for item in training])
     centre = np.median(values, axis=0)
     scale = np.median(np.abs(values - centre), axis=0) * 2
-    return lambda signal: np.arcsinh((signal - centre) / scale)
+    for item in (*training, *held_out):
+        item["audio"] = np.arcsinh((item["audio"] - centre) / scale)
 
 
 def train_and_score(
