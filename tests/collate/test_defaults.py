@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from support.forms import Stream, Wrapper
 from support.making import config, noise, write_wav
-from torch.utils.data import ConcatDataset, IterableDataset
+from torch.utils.data import ConcatDataset
 
 from inspector import (
     CollateConfig,
@@ -54,14 +55,6 @@ def lengths_of(data, settings, **options):
         warnings.simplefilter("ignore")
         batches = list(make_dataloader(data, settings, **options))
     return {id_: n for b in batches for id_, n in zip(b["ids"], b["lengths"].tolist(), strict=True)}
-
-
-class Stream(IterableDataset):
-    def __init__(self, items):
-        self.items = items
-
-    def __iter__(self):
-        return iter(self.items)
 
 
 @pytest.mark.parametrize("form", [list, Stream])
@@ -154,7 +147,7 @@ def test_a_speed_never_cuts_a_transcribed_clip(too_long):
     assert next(iter(make_dataloader(items([0.98] * 20), settings)))["speeds"].min() < 1
 
 
-@pytest.mark.parametrize("wrap", [lambda c: c, lambda c: ConcatDataset([c]), lambda c: Items(c)])
+@pytest.mark.parametrize("wrap", [lambda c: c, lambda c: ConcatDataset([c]), lambda c: Wrapper(c)])
 def test_a_truncated_clip_is_left_out_of_training_only_with_its_transcript(tmp_path, wrap):
     corpus_of(tmp_path, [1] * 3, text=["a"], label=["x"])
     os.truncate(tmp_path / "0.wav", 4000)
@@ -164,17 +157,6 @@ def test_a_truncated_clip_is_left_out_of_training_only_with_its_transcript(tmp_p
     assert sorted(batch["ids"]) == ["1.wav", "2.wav"]
     assert len(lengths_of(data, defaults(), train=False)) == 3
     assert len(lengths_of(data, defaults(labels=CLASSES))) == 3
-
-
-class Items:
-    def __init__(self, corpus, convert=dict):
-        self.corpus, self.convert = corpus, convert
-
-    def __len__(self):
-        return len(self.corpus)
-
-    def __getitem__(self, index):
-        return self.convert(self.corpus[index])
 
 
 @pytest.mark.filterwarnings("ignore::inspector.corpus.CorpusWarning")
@@ -193,7 +175,7 @@ def test_what_train_and_test_both_list_is_left_out_of_training(tmp_path):
         rows = "".join(f"wavs/{n}.wav,hi\n" for n in numbers)
         (tmp_path / f"{name}.csv").write_text(f"path,text\n{rows}")
     for train in (open_corpus(tmp_path, split="train"), open_corpus(tmp_path).select("train")):
-        for form in (train, Items(train)):
+        for form in (train, Wrapper(train)):
             with pytest.warns(CollateWarning, match=r"2 of 5 clips.*test split has the same audio"):
                 (batch,) = make_dataloader(form, defaults())
             assert len(batch["ids"]) == 3
@@ -260,7 +242,7 @@ def test_channels_are_read_in_the_order_of_training(tmp_path):
     with pytest.raises(CollateError, match="another order"):
         Collator(settings)([other[0]])
     with pytest.raises(CollateError, match="another order"):
-        make_dataloader(Items(other, lambda item: (item["audio"], 0)), settings)
+        make_dataloader(Wrapper(other, lambda item: (item["audio"], 0)), settings)
     with pytest.raises(CollateError, match=r"are gx, gy, gz, and those of audio.channel_names"):
         plan_epoch(series(tmp_path / "d", "gx,gy,gz"), settings)
 

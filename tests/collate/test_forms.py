@@ -7,8 +7,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.forms import Stream, Wrapper
 from support.making import noise, write_wav
-from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
+from torch.utils.data import ConcatDataset, DataLoader, Subset
 
 from inspector import (
     BatchSampler,
@@ -38,25 +39,6 @@ def corpus(tmp_path_factory):
         rows.append(f"{n:02}.wav,{text},k{n % 3},{speaker},{'test' if n % 6 == 0 else 'train'}")
     (folder / "metadata.csv").write_text("\n".join(rows))
     return open_corpus(folder, split="all")
-
-
-class Wrapper:
-    def __init__(self, inner, convert=lambda item: item):
-        self.inner, self.convert = inner, convert
-
-    def __len__(self):
-        return len(self.inner)
-
-    def __getitem__(self, index):
-        return self.convert(self.inner[index])
-
-
-class Stream(IterableDataset):
-    def __init__(self, items):
-        self.items = items
-
-    def __iter__(self):
-        return iter(self.items)
 
 
 def items_of(corpus):

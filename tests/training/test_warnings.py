@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from support.forms import Stream
 from support.making import config, ramps
 from support.peers import require
-from torch.utils.data import IterableDataset, Subset
+from torch.utils.data import Subset
 
 from inspector import CollateError, make_dataloader, open_corpus
 from inspector.collate import CollateWarning
@@ -13,14 +14,6 @@ from inspector.export import export
 from inspector.plan import starting_config
 
 ITEMS = ramps([0.3, 0.5, 0.7, 0.9])
-
-
-class Stream(IterableDataset):
-    def __init__(self, items):
-        self.items = items
-
-    def __iter__(self):
-        return iter(self.items)
 
 
 @pytest.mark.parametrize("form", [list, Stream])

@@ -4,9 +4,9 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from support.forms import Stream
 from support.making import config, ids_of, ramps
 from support.peers import require
-from torch.utils.data import IterableDataset
 
 from inspector import CollateError, make_dataloader
 from inspector.collate.batching.schedule import Schedule
@@ -19,14 +19,6 @@ SETTINGS = config(
     batching={"strategy": "pools", "pool_size": 20, "batch_seconds": 3},
     labels={"kind": "none"},
 )
-
-
-class Stream(IterableDataset):
-    def __init__(self, items):
-        self.items = items
-
-    def __iter__(self):
-        return iter(self.items)
 
 
 def stopped(loader, batches=5, epochs=0):

@@ -9,19 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.forms import Stream
 from support.making import ramps
 from support.peers import require
-from torch.utils.data import IterableDataset
 
 from inspector import BatchSampler, CollateConfig, make_dataloader, make_tf_dataset, plan_epoch
-
-
-class Stream(IterableDataset):
-    def __init__(self, items):
-        self.items = items
-
-    def __iter__(self):
-        return iter(self.items)
 
 
 @given(
