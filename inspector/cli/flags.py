@@ -119,6 +119,7 @@ class ScanFlags:
     ) -> "Corpus":
         """Scan, and measure any silence that `config` trims, with progress and notes on stderr."""
         from ..corpus import open_corpus
+        from ..corpus.health.verify import with_twins_rechecked
         from ..wording import counted
 
         resplit = self.resplitting()
@@ -128,7 +129,7 @@ class ScanFlags:
         with progress_bar() as progress:
             corpus = open_corpus(path, progress=progress, **options)
         if resplit:
-            corpus = corpus.resplit(**resplit.as_keywords())
+            corpus = with_twins_rechecked(corpus.resplit(**resplit.as_keywords()))
             corpus = corpus if self.split is None else corpus.select(self.split)
         for notice in corpus.notices:
             is_plain = notice.kind == "note" and notice.fix is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,8 +58,9 @@ def findings(corpus: Corpus) -> list[Finding]:
     return sorted(found, key=lambda finding: finding.severity != "problem")
 
 
-def problem_rows(corpus: Corpus) -> pl.DataFrame:
+def problem_rows(corpus: Corpus, kinds: Container[str] | None = None) -> pl.DataFrame:
     """The findings of severity "problem", as rows for the problem table, with absolute paths."""
+    rules = [r for r in RULES if r.severity == "problem" and (kinds is None or r.kind in kinds)]
     tables = [
         rows.select(
             "path",
@@ -66,7 +68,7 @@ def problem_rows(corpus: Corpus) -> pl.DataFrame:
             message=pl.format("{}. {}", "detail", pl.lit(rule.advice)),
             id="id",
         ).cast(PROBLEM_SCHEMA)
-        for rule, rows in _flagged(corpus, [rule for rule in RULES if rule.severity == "problem"])
+        for rule, rows in _flagged(corpus, rules)
     ]
     return pl.concat([problem_table(), *tables])
 

@@ -24,6 +24,7 @@ from .statistics import STATISTICS, measure
 
 STAGE = "Decoding every clip"
 
+_TWINS = ("split_leak", "duplicate")
 _RESULT = pl.Schema({**STATISTICS, "kind": pl.String(), "message": pl.String()})
 
 
@@ -106,6 +107,15 @@ def _check(reader: ClipReader, row: int, *, is_audio: bool) -> tuple[Any, ...]:
         )
         return *found, "corrupt", message
     return *found, None, None
+
+
+def with_twins_rechecked(corpus: Corpus) -> Corpus:
+    """A verified corpus's problems, with the duplicates of its present clips and splits."""
+    if not corpus.options.verify:
+        return corpus
+    others = corpus.causes.filter(~pl.col("kind").is_in(_TWINS))
+    twins = _relative(problem_rows(corpus, _TWINS), corpus.root)
+    return replace(corpus, causes=pl.concat([others, twins]))
 
 
 def _rows(table: pl.DataFrame) -> pl.DataFrame:

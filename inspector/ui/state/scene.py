@@ -1,7 +1,8 @@
 """What every page is given: the corpus, the config, and their plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from ...collate import CollateConfig, CollateError
 from ...collate.arrays import Bools
@@ -13,6 +14,7 @@ from ...plan.epoch import is_sampled
 from ...plan.model import ModelReport
 from ...present.lengths import LengthSummary
 from ...present.units import Units
+from ...present.view import kept_clips
 from .jobs import Job
 from .session import Session
 
@@ -42,6 +44,21 @@ class Scene:
     def exclusions(self) -> tuple[Bools, list[str]]:
         """A mask of the excluded clips, and the exclusions that match no clip of any split."""
         return clips_of(self.corpus).exclusions(self.config)
+
+    @property
+    def whole(self) -> Self:
+        """The scene with every split."""
+        return replace(self, corpus=self.corpus.whole())
+
+    @property
+    def kept(self) -> Self:
+        """The scene without the excluded clips, which is what pages count and draw.
+
+        A plan takes the scene itself, since the loader is given the excluded clips too.
+        """
+        name = "kept" if self.corpus.split_chosen else "kept of every split"
+        key = (self.corpus, self.config.exclude)
+        return replace(self, corpus=recall(self.session, name, lambda: kept_clips(*self.key), key))
 
     @property
     def is_large(self) -> bool:
