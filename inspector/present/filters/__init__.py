@@ -1,5 +1,6 @@
 """The one filter over a corpus's clips: a search and some conditions, and the rows they give."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -79,6 +80,13 @@ class Filter(BaseModel):
         conditions = (*self.without(condition.subject).conditions, condition)
         reaches = self.every_split or condition.subject in ("column split", "finding")
         return self.model_copy(update={"conditions": conditions, "every_split": reaches})
+
+    def narrowed(self, conditions: Iterable[Condition], every_split: bool) -> Self:
+        """With a pick from a chart, which drew `every_split` or else the open one."""
+        wanted = self.model_copy(update={"every_split": every_split})
+        for condition in (*self.conditions, *conditions):
+            wanted = wanted.requiring(condition)
+        return wanted
 
     def phrases(self, units: Units, config: CollateConfig) -> dict[str, str]:
         """For each subject, and for "words", what can follow "12 clips"."""

@@ -1,11 +1,13 @@
 """The tab's one filter: where it is kept, its chips, and the way to it from any page."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import streamlit as st
 from pydantic import Field
 
-from ....present.filters import DETAIL, Condition, Filter, Flagged, Picked
+from ....corpus.memory import recall
+from ....present.filters import DETAIL, Condition, Filter, Flagged, Picked, find
 from ... import navigation
 from ...state.scene import Scene
 from .table import Chip, Paging, chips
@@ -41,15 +43,26 @@ def _is_ranked(condition: Condition) -> bool:
     )
 
 
-def show_clips(scene: Scene, *conditions: Condition, every_split: bool = False) -> None:
-    """Replace the filter, and go to the Clips page. This can't be called in a callback."""
-    wanted = Filter(every_split=every_split)
-    for condition in conditions:
-        wanted = wanted.requiring(condition)
+def show_clips(
+    scene: Scene, *conditions: Condition, every_split: bool = False, narrow: bool = False
+) -> None:
+    """Replace the filter, or `narrow` it, and go to Clips. This can't be called in a callback."""
     marks = scene.session.marks_of(ClipMarks)
-    marks.narrow(Filter())
-    marks.narrow(wanted)
+    if not narrow:
+        marks.narrow(Filter())
+    marks.narrow(marks.wanted.narrowed(conditions, every_split))
     st.switch_page(navigation.page("clips"))
+
+
+def count_matching(scene: Scene, *conditions: Condition, every_split: bool = False) -> int:
+    """How many clips a narrowing pick will list, less the excluded. Raises `CollateError`."""
+    wanted = scene.session.marks_of(ClipMarks).wanted.narrowed(conditions, every_split)
+    within = replace(scene, corpus=wanted.scope(scene.corpus))
+
+    def count() -> int:
+        return int((~within.exclusions[0][find(*within.key, wanted).rows]).sum())
+
+    return recall(scene.session, "count matching", count, (within.key, wanted))
 
 
 def filter_chips(scene: Scene, *, with_split: bool = True) -> None:
