@@ -1,7 +1,9 @@
 """Widgets that show a value kept elsewhere, and write it back when the user changes it."""
 
+import math
 import secrets
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -100,11 +102,13 @@ def optional_number(
 
 
 def _parse_number(typed: str, whole: bool) -> float | None:
-    try:
-        return None if not typed else int(typed) if whole else float(typed)
-    except ValueError:
-        wanted = "a whole number, such as 16000" if whole else "a number, such as 2.5"
-        raise CollateError(f"“{typed}” is not {wanted}. Type one, or leave it empty.") from None
+    if not typed:
+        return None
+    with suppress(ValueError, OverflowError):
+        if math.isfinite(number := int(typed) if whole else float(typed)):
+            return number
+    wanted = "a whole number, such as 16000" if whole else "a number, such as 2.5"
+    raise CollateError(f"“{typed}” is not {wanted}. Type one, or leave it empty.")
 
 
 def expander(label: str, key: str, icon: str | None = None) -> Any:
