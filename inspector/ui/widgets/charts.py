@@ -45,7 +45,7 @@ def limit_histogram(bars: Sequence[Bar], units: Units, length: Length, *, log_x:
     for name, limit in (("min", length.min_seconds), ("max", length.max_seconds)):
         if limit and low <= limit <= high:
             words = f"{name} {units.length(limit)}"
-            layers += _marker(limit, words, flip=limit > low + 0.75 * (high - low))
+            layers += marker(limit, words, flip=limit > low + 0.75 * (high - low))
     return {"height": 165, "layer": layers}
 
 
@@ -94,7 +94,7 @@ def limit_curve(
             ],
         },
     }
-    return {"height": 190, "layer": [*layers, _marker(limit, "")[0], picker]}
+    return {"height": 190, "layer": [*layers, marker(limit, "")[0], picker]}
 
 
 def accuracy_curve(
@@ -139,7 +139,7 @@ def accuracy_curve(
         },
         {"mark": {"type": "line", "color": colour, "point": {"color": colour}}, "encoding": place},
         {"mark": ring, "encoding": place, "data": {"values": marked}},
-        _marker(min(limit or longest, longest), "")[0],
+        marker(min(limit or longest, longest), "")[0],
         {
             "mark": {"type": "rule", "opacity": 0, "cursor": "pointer"},
             "params": [{"name": "pick", "select": nearest}],
@@ -238,7 +238,7 @@ def _bars(bars: Sequence[Bar], units: Units, log_x: bool, log_y: bool) -> Spec:
     }
 
 
-def _marker(at: float, words: str, *, flip: bool = False) -> list[Spec]:
+def marker(at: float, words: str, *, flip: bool = False) -> list[Spec]:
     x = {"x": {"datum": at, "type": "quantitative"}}
     rule = {"type": "rule", "color": INK, "strokeDash": [5, 3], "strokeWidth": 1.5}
     label = {"type": "text", "text": words, "color": INK, "y": 6, "fontWeight": "bold"}
