@@ -7,8 +7,9 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Resplit:
     by: str | None = None
     seed: int = 0
     source_split: str | None = None
+    keep: Mapping[str, Sequence[str]] | None = field(default=None, hash=False, repr=False)
 
     @classmethod
     def of(cls, shares: Mapping[str, Any], by: str | None = None, seed: int = 0) -> Resplit:
@@ -126,6 +128,8 @@ class Resplit:
         Clips with equal `ties` share a split. Where one is tied to a value that is held out by
         name, and can't follow it, its split is null.
         """
+        if self.keep:
+            return self._extend(clips, ties, self.keep)
         groups = tie_groups(ties)
         # Dealt singly first, so that ties which happen to hold already move no clip.
         splits = self._by_value(clips) if self.by else self._by_clip(clips, np.arange(clips.height))
@@ -135,7 +139,7 @@ class Resplit:
             return self._by_clip(clips, groups)
         # A clip that is held out by name keeps its tied clips out of every lesser split.
         named = [name for name, share in self.shares if isinstance(share, tuple)]
-        order = sorted(named, key=lambda n: (("test", "dev", None, "train").index(purpose(n)), n))
+        order = sorted(named, key=_strictness)
         ranks = {name: n - len(order) * (purpose(name) != "train") for n, name in enumerate(order)}
         rank = splits.replace_strict(ranks, default=-0.5, return_dtype=pl.Float64)
         table = pl.DataFrame({"rank": rank, "group": groups})
@@ -153,11 +157,52 @@ class Resplit:
             raise CorpusError(text, _BY_ID)
         return splits
 
+    def _extend(
+        self, clips: pl.DataFrame, ties: list[pl.Series], keep: Mapping[str, Sequence[str]]
+    ) -> pl.Series:
+        """No kept clip moves. A new one follows those that it is tied to, or else is dealt.
+
+        Where clips of several splits turn out to be tied, all but the strictest's are left out.
+        """
+        known = {id_: name for name, ids in keep.items() for id_ in ids}
+        splits = clips["id"].replace_strict(known, default=None, return_dtype=pl.String)
+        if self.by:
+            values = self.column(clips).cast(pl.String).str.normalize("NFC")
+            named = values.replace_strict(self._held_out, default=None, return_dtype=pl.String)
+            splits, ties = splits.fill_null(named), [*ties, values]
+        names = sorted({*keep, *(name for name, _ in self.shares)}, key=_strictness)
+        table = pl.DataFrame({"own": splits.cast(pl.Enum(names)).to_physical()})
+        table = table.with_columns(
+            name=_named_groups(clips, tie_groups(ties))["name"],
+            label=pl.lit("") if self.by else clips["label"].fill_null(""),
+        ).with_columns(rank=pl.col("own").min().over("name"))
+        ranks = table["rank"].fill_null(self._deal_new(table, names))
+        is_leak = (table["own"] != ranks).fill_null(False)
+        return pl.Series([*names, "unassigned"]).gather(ranks).set(is_leak, None)
+
+    def _deal_new(self, table: pl.DataFrame, names: list[str]) -> pl.Series:
+        """Give each group without a `rank` to the split that lacks the most clips of its label."""
+        shares = {names.index(name): share for name, share in self._sizes.items()}
+        held: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        dealt = table.filter(pl.col("rank").is_in([*shares]))
+        for label, rank, count in dealt.group_by("label", "rank").len().rows():
+            held[label][rank] = count
+        new = table.filter(pl.col("rank").is_null()).group_by("name")
+        groups, chosen = new.agg(pl.col("label").min(), pl.len()), {}
+        for name, label, count in groups.sort(self._draw(groups["name"])).rows():
+            total = (held[label].total() + count) / (sum(shares.values()) or 1)
+            lacking = {rank: share * total - held[label][rank] for rank, share in shares.items()}
+            chosen[name] = max(sorted(lacking), key=lacking.__getitem__, default=len(names))
+            held[label][chosen[name]] += count
+        return table["name"].replace_strict(chosen, default=None, return_dtype=table["rank"].dtype)
+
     def notices(self, before: pl.DataFrame, splits: pl.Series) -> list[Notice]:
         """What to say of giving these clips these splits."""
         said, clips = [], before.with_columns(split=splits).drop_nulls("split")
         if tied := splits.null_count():
             text = f"share a recording with a held-out {self.by}"
+            if self.keep:
+                text = f"share a {self.by or 'recording'} or a copy with a held-out clip"
             said.append(Notice("note", f"The new splits leave out clips that {text}: {tied:,}."))
         blank = self.column(before).filter(splits.is_not_null()).is_null() if self.by else None
         if blank is not None and blank.any():
@@ -176,6 +221,11 @@ class Resplit:
     def _sizes(self) -> dict[str, float]:
         return {name: share for name, share in self.shares if isinstance(share, float)}
 
+    @property
+    def _held_out(self) -> dict[str, str]:
+        """The split of each value that is held out by name."""
+        return {v: name for name, share in self.shares if isinstance(share, tuple) for v in share}
+
     def _require_enough(self, count: int, noun: str) -> None:
         if count < len(self._sizes):
             splits = counted(len(self._sizes), "split")
@@ -185,7 +235,7 @@ class Resplit:
         sizes = self._sizes
         values = self.column(clips).cast(pl.String).str.normalize("NFC")
         counts = dict(values.drop_nulls().value_counts(name="_clips").rows())
-        chosen = {v: name for name, share in self.shares if isinstance(share, tuple) for v in share}
+        chosen = self._held_out
         if absent := [value for value in chosen if value not in counts]:
             known = join_names(sorted(counts), 30, longest=None)
             raise CorpusError(f"No clip has the {self.by} {absent[0]!r}. There are: {known}.")
@@ -262,6 +312,11 @@ class Resplit:
         """A number from 0 to 1 for each key, which is the same on every machine and version."""
         hashes = (hashlib.blake2b(f"{self.seed} {key}".encode(), digest_size=8) for key in keys)
         return pl.Series(np.frombuffer(b"".join(h.digest() for h in hashes), "<u8") / 2.0**64)
+
+
+def _strictness(split: str) -> tuple[int, str]:
+    """Sorts first the split that a leak would harm most."""
+    return ("test", "dev", None, "train").index(purpose(split)), split
 
 
 def _named_groups(clips: pl.DataFrame, groups: npt.NDArray[np.int64]) -> pl.DataFrame:

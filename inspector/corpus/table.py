@@ -308,7 +308,14 @@ class Corpus:
             corpus, split_chosen=self.split_chosen, edited=self.edited or (), parent=whole
         )
 
-    def resplit(self, shares: Mapping[str, Any], by: str | None = None, seed: int = 0) -> Corpus:
+    def resplit(
+        self,
+        shares: Mapping[str, Any],
+        by: str | None = None,
+        seed: int = 0,
+        *,
+        keep: Mapping[str, Sequence[str]] | None = None,
+    ) -> Corpus:
         """The clips in new splits, of which none is chosen yet. Row order plays no part.
 
         The rows and segments of one recording share a split, and so do twins and known copies.
@@ -319,6 +326,8 @@ class Corpus:
                 `{"test": ["ann"]}`. What is left over becomes `train`.
             by: a column, such as "speaker", each of whose values stays in one split. With None,
                 every label is divided in the same shares. "id" may part a recording's segments.
+            keep: the ids that each split got earlier. They stay there, and only the others are
+                dealt, so that a corpus can grow without a test clip moving into training.
 
         Raises:
             CorpusError: if the shares make no sense, or a split would be empty.
@@ -330,7 +339,7 @@ class Corpus:
         >>> len(corpus.resplit({"test": ["voice_uk"]}, by="speaker").select("test"))
         48
         """
-        how = replace(Resplit.of(shares, by, seed), source_split=self.options.split)
+        how = replace(Resplit.of(shares, by, seed), source_split=self.options.split, keep=keep)
         is_opened_so = self.options.split is not None or not self.split_chosen
         can_reopen = is_opened_so and self.edited is None and self.resplitting is None
         accepted = how.accepts(self.clips)

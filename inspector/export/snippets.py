@@ -118,7 +118,12 @@ def corpus_source(corpus: Corpus, indent: str = "") -> str:
         chosen = [] if corpus.split_chosen else chosen  # A subset counts as chosen.
     elif resplit:
         opened = resplit.source_split
-        steps = _call("corpus = corpus.resplit", keywords(resplit.as_keywords()))
+        arguments = keywords(resplit.as_keywords())
+        if resplit.keep:
+            arguments.append("keep=dealt")
+            steps = ["# The corpus has changed since these clips were given their splits."]
+            steps += f"dealt = {python_block(resplit.keep)}".split("\n")
+        steps += _call("corpus = corpus.resplit", arguments)
     else:
         opened = chosen.pop() if len(chosen) == 1 else None
     if chosen:
