@@ -1,7 +1,7 @@
 """The batching strategies side by side."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..collate.batching.strategies import STRATEGIES
 from ..collate.clips import Clips, Source, clips_of
 from ..collate.config.batching import Batching
 from ..wording import counted
-from .epoch import estimate, plan_epoch, sample_of
+from .epoch import count_rows, estimate, plan_epoch, sample_of
 from .figures import Figures
 from .limits import round_up, tidy
 from .offers import in_whole_rows, parts_and_packing, uses_parts_or_packing
@@ -24,6 +24,7 @@ GISTS = {
     "parts": "Random batches, each cut by length into parts whose gradients are added up",
     "packed": "Random batches, each laid end to end in one row",
     "yours": "The buckets of this config, whose edges differ from those that pad least",
+    "recommended": "What Recommend chooses, with its maximum length and its caps",
 }
 _REMARKS = {
     "random": " The most variety, and the most padding.",
@@ -55,6 +56,15 @@ class Choice:
     is_own: bool
     """Whether this row stands for the config that was compared."""
 
+    @classmethod
+    def of(
+        cls, name: str, config: CollateConfig, figures: Figures, random: Figures, is_own: bool
+    ) -> Self:
+        linear = figures.padded_seconds / (random.padded_seconds or 1)
+        attention = figures.padded_squares / (random.padded_squares or 1)
+        strategy, detail = config.batching.strategy, describe(config)
+        return cls(name, strategy, detail, config, figures, linear, attention, is_own)
+
 
 def with_edges(source: Source, config: CollateConfig, buckets: int | None = None) -> CollateConfig:
     """The config with the edges that pad this corpus least, so that they travel with it."""
@@ -64,6 +74,16 @@ def with_edges(source: Source, config: CollateConfig, buckets: int | None = None
     ruler = schedule.ruler
     edges = [tidy(samples, ruler.rate) for samples in schedule.rows.edges.tolist() if samples]
     return config.updated({"batching.edges": edges or None, "batching.num_buckets": count})
+
+
+def with_pool_size(clips: Clips, config: CollateConfig, size: int | None = None) -> CollateConfig:
+    """The config with pools of `size`, or unless it has its own, of a size that suits the clips."""
+    usual = Batching().pool_size
+    if size is None and config.batching.pool_size == usual:
+        rows = count_rows(clips, config)
+        # A corpus that fits in one pool is merely sorted.
+        size = min(usual, int(round_up(max(rows / 10, min(rows / 2, _SMALL_POOL), 2), 2)))
+    return config.updated({"batching.pool_size": size}) if size else config
 
 
 def describe(config: CollateConfig) -> str:
@@ -79,11 +99,17 @@ def describe(config: CollateConfig) -> str:
 
 
 def compare(
-    source: Source, config: CollateConfig, *, exact: bool = True, world_size: int = 1
+    source: Source,
+    config: CollateConfig,
+    *,
+    exact: bool = True,
+    world_size: int = 1,
+    base: CollateConfig | None = None,
 ) -> list[Choice]:
     """Each strategy, then parts and packing, under the config's other settings.
 
-    Unless `exact`, the figures are those of `estimate`.
+    Unless `exact`, the figures are those of `estimate`. The other rows take their settings from
+    `base`, if the config has some that were derived for its own way of batching.
 
     The buckets' edges are always fitted afresh. A config that has other edges in use gets a row of
     its own, named `yours`.
@@ -94,13 +120,15 @@ def compare(
     ['random', 'sorted']
     """
     clips = clips_of(source, config)
-    rows = {strategy: _switched(clips, config, strategy) for strategy in STRATEGIES}
+    rows = {strategy: _switched(clips, base or config, strategy) for strategy in STRATEGIES}
     own: str = config.batching.strategy
     rows |= parts_and_packing(clips, rows["random"])
     if uses_parts_or_packing(config):
         own = "packed" if config.padding.to == "packed" else "parts"
         rows[own] = config
-    elif own == "buckets" and config.batching.edges not in (None, rows[own].batching.edges):
+    elif own != "buckets":
+        rows[own] = config
+    elif config.batching.edges and config != rows[own]:
         own, rows["yours"] = "yours", config
     return _choices(clips, list(rows.items()), exact, world_size, own)
 
@@ -120,12 +148,8 @@ def _switched(clips: Clips, config: CollateConfig, strategy: str) -> CollateConf
     batching, switched = config.batching, _under(config, strategy)
     if strategy == "buckets":
         return with_edges(clips, switched, len(batching.edges or ()))
-    is_unset = batching.strategy != "pools" and batching.pool_size == Batching().pool_size
-    if strategy == "pools" and is_unset:  # a corpus that fits in one pool is merely sorted
-        fitted = max(len(clips) / 10, min(len(clips) / 2, _SMALL_POOL), 2)
-        size = min(batching.pool_size, int(round_up(fitted, 2)))
-        return switched.updated({"batching.pool_size": size})
-    return switched
+    is_new = strategy == "pools" != batching.strategy
+    return with_pool_size(clips, switched) if is_new else switched
 
 
 def tradeoffs(source: Source, config: CollateConfig) -> list[Choice]:
@@ -136,8 +160,9 @@ def tradeoffs(source: Source, config: CollateConfig) -> list[Choice]:
         return _under(config, strategy).updated(changes)
 
     clips = clips_of(source, config)
-    fitted_on = sample_of(clips)
-    sizes = np.geomspace(min(64, len(clips)), min(len(clips), 50_000), 8)
+    fitted_on = sample_of(clips, config)
+    rows = count_rows(clips, config)
+    sizes = np.geomspace(min(64, rows), min(rows, 50_000), 8)
     configs = [
         variant("random"),
         variant("sorted"),
@@ -169,17 +194,5 @@ def _choices(
         except CollateError:
             if not scored or name == own:
                 raise
-    plain = scored[0][2]
-    return [
-        Choice(
-            name=name,
-            strategy=each.batching.strategy,
-            detail=describe(each),
-            config=each,
-            figures=figures,
-            linear=figures.padded_seconds / (plain.padded_seconds or 1),
-            attention=figures.padded_squares / (plain.padded_squares or 1),
-            is_own=name == own,
-        )
-        for name, each, figures in scored
-    ]
+    random = scored[0][2]
+    return [Choice.of(name, each, figures, random, name == own) for name, each, figures in scored]

@@ -18,6 +18,7 @@ from .figures import Figures, repeat_rate
 from .skew import measure_skew
 
 SAMPLE_SIZE = 10_000  # clips, at which a plan is quick enough to follow a slider
+_FEWEST_SAMPLED = 100  # recordings, however many windows each gives
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -192,21 +193,31 @@ def plan_epoch(
     return Plan(schedule, schedule.epoch(epoch, world_size), epoch, world_size)
 
 
-def is_sampled(source: Source) -> bool:
-    return len(source) > 2 * SAMPLE_SIZE
+def count_rows(source: Source, config: CollateConfig | None) -> int:
+    """The number of clips, or under windows, about how many rows they are cut into."""
+    if config is None or not config.length.has_windows:
+        return len(source)
+    overlap, seconds = config.length.overlap_seconds, clips_of(source, config).seconds
+    stride = (config.length.max_seconds or np.inf) - overlap
+    return int(np.maximum(np.ceil((seconds - overlap) / stride), 1).sum())
 
 
-def sample_of(source: Source) -> Clips:
-    """All its clips, or if they are many, a fixed random `SAMPLE_SIZE` of them."""
+def is_sampled(source: Source, config: CollateConfig | None = None) -> bool:
+    return count_rows(source, config) > 2 * SAMPLE_SIZE and len(source) > 2 * _FEWEST_SAMPLED
+
+
+def sample_of(source: Source, config: CollateConfig | None = None) -> Clips:
+    """All its clips, or if they make many rows, fixed random ones that make `SAMPLE_SIZE`."""
     clips = clips_of(source)
-    if not is_sampled(clips):
+    if not is_sampled(clips, config):
         return clips
+    size = max(SAMPLE_SIZE * len(clips) // count_rows(clips, config), _FEWEST_SAMPLED)
 
     def draw() -> Clips:
-        rows = np.sort(np.random.default_rng(0).choice(len(clips), SAMPLE_SIZE, replace=False))
+        rows = np.sort(np.random.default_rng(0).choice(len(clips), size, replace=False))
         return replace(clips.take(rows), origins=())  # or a corpus's memory would keep it alive
 
-    return replace(clips.recall("sample", draw), origins=clips.origins)
+    return replace(clips.recall("sample", draw, size), origins=clips.origins)
 
 
 def estimate(source: Source, config: CollateConfig) -> Figures:
@@ -215,18 +226,18 @@ def estimate(source: Source, config: CollateConfig) -> Figures:
     A sample can miss the rare clip that sets the peak or breaks the budget.
     """
     clips = clips_of(source, config)
-    if not is_sampled(clips):
+    if not is_sampled(clips, config):
         return plan_epoch(clips, config).figures
-    sample = sample_of(clips)
-    scale = len(clips) / len(sample)
+    sample = sample_of(clips, config)
+    scale, rows = len(clips) / len(sample), count_rows(sample, config)
     batching = config.batching
     # A clip's choice of mates grows with the corpus, unless pools or sorting span most of it.
     spanning = batching.strategy == "sorted" or (
-        batching.strategy == "pools" and batching.pool_size > len(sample) / 2
+        batching.strategy == "pools" and batching.pool_size > rows / 2
     )
     shrunk = config
     if spanning and batching.strategy == "pools":
-        size = max(len(sample) // 2, round(batching.pool_size / scale))
+        size = max(rows // 2, round(batching.pool_size / scale))
         shrunk = config.model_copy(
             update={"batching": batching.model_copy(update={"pool_size": size})}
         )

@@ -8,9 +8,10 @@ import numpy as np
 from ..collate import CollateConfig, CollateError
 from ..collate.arrays import Floats
 from ..collate.clips import Progress, Source, clips_of
-from .epoch import is_sampled, plan_epoch, sample_of
+from .epoch import plan_epoch, sample_of
 
 _POINTS = 10  # evenly spaced lengths on the curve; by eye, with the percentiles, it looks smooth
+_MOST_WINDOWS = 200_000  # rows, at the curve's shortest window
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,20 @@ def length_curve(source: Source, config: CollateConfig) -> LengthCurve:
     Lengths at which the config is impossible are left out. A sample stands in for a large corpus.
     """
     clips = clips_of(source, config)
-    sample = sample_of(clips)
-    seconds = sample.seconds
+    seconds = sample_of(clips).seconds
     low, tail = np.percentile(seconds, [25, 99.5])
     marks = [
         *np.percentile(seconds, [25, 50, 65, 75, 85, 90, 95, 97.5, 99]),
         *np.linspace(low, tail, _POINTS),
         *np.linspace(tail, clips.seconds.max(), 4),
     ]
+    if config.length.too_long == "windows":  # which may be far shorter than any recording
+        least = max(low / 100, float(clips.seconds.sum()) / _MOST_WINDOWS, float(clips.is_audio))
+        marks += [*np.geomspace(least, low, _POINTS // 2)] if least < low else []
     limits = sorted({round_up(mark) for mark in marks})
-    return curve_at(sample, config, limits, exact=not is_sampled(clips))
+    most_rows = config.length.model_copy(update={"max_seconds": limits[0], "overlap_seconds": 0})
+    sample = sample_of(clips, config.model_copy(update={"length": most_rows}))
+    return curve_at(sample, config, limits, exact=len(sample) == len(clips))
 
 
 def curve_at(

@@ -21,15 +21,16 @@ def who_pays(plan: Plan, by: str) -> pl.DataFrame:
     """
     schedule = plan.schedule
     names, groups = schedule.clips.column(by).distinct
+    seconds = schedule.samples / schedule.ruler.rate  # as trimmed, like the plan's own figure
     totals = {
         "clips": np.ones(len(groups), bool),
         "cropped": plan.used & (schedule.fates == Fate.CROPPED),
         "dropped": ~plan.used,
-        "seconds": schedule.seconds,
+        "seconds": seconds,
         "lost_seconds": plan.lost_seconds,
     }
     columns = {name: np.bincount(groups + 1, values)[1:] for name, values in totals.items()}
-    losses = group_losses(groups, schedule.seconds, plan.lost_seconds)._asdict()
+    losses = group_losses(groups, seconds, plan.lost_seconds)._asdict()
     return (
         pl.DataFrame({"group": pl.Series(names, dtype=pl.String), **columns, **losses})
         .rename({"is_unfair": "unfair"})

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..collate import CollateConfig, CollateError
-from ..collate.batching.schedule import Schedule
 from ..collate.clips import Clips
-from .epoch import estimate, plan_epoch, sample_of
+from .epoch import Plan, estimate, plan_epoch, sample_of
 from .figures import Figures
 from .presets import preset_of
 
@@ -17,7 +16,7 @@ from .presets import preset_of
 _PART_GRID, _ROW_GRID = 1 / 5, 1 / 16
 _MOST_PARTS = 8
 _FEWEST_IN_A_PART = 4  # clips, on average, as each part has a cost of its own
-_GAP = 2  # frames: enough for convolutions up to 5 wide
+GAP = 2  # frames: enough for convolutions up to 5 wide
 
 
 @dataclass(frozen=True)
@@ -58,37 +57,47 @@ def parts_and_packing(clips: Clips, random: CollateConfig) -> Iterator[tuple[str
     """A config of plain random batches as `parts` and as `packed`, where each can be had."""
     if random.padding.to != "longest":
         return
-    try:
-        plan = plan_epoch(sample_of(clips), random)
-    except CollateError:  # it may keep nothing of a sample
-        plan = plan_epoch(clips, random)
-    schedule, rows = plan.schedule, float(plan.epoch.sizes.mean())
-    mean = float(schedule.ruler.positions(plan.epoch.lengths).mean())
+    plan = _sample_plan(clips, random)
+    rows = float(plan.epoch.sizes.mean())
     if rows >= _FEWEST_IN_A_PART:
-        rounded = _rounded(clips, random, schedule, _PART_GRID * mean)
         most = min(max(int(rows // _FEWEST_IN_A_PART), 2), _MOST_PARTS)
         for count in range(2, most + 1):
-            parts = rounded.updated({"batching.parts": count})
+            parts = _rounded(clips, random.updated({"batching.parts": count}), plan)
             if count == most or estimate(clips, parts).padding <= plan.padding / 2:
                 break
         yield "parts", parts
     # wav2vec 2.0's positional convolution is 128 frames wide, and no mask reaches it.
     if rows > 1 and random.padding_mode in ("constant", "silence") and not preset_of(random):
-        gap = random.padding.gap or (_GAP if schedule.ruler.features.framed else 0)
-        packed = random.updated({"padding.to": "packed", "padding.gap": gap})
-        yield "packed", _rounded(clips, packed, schedule, _ROW_GRID * mean * rows)
+        yield "packed", _rounded(clips, random.updated({"padding.to": "packed"}), plan)
 
 
-def _rounded(clips: Clips, config: CollateConfig, schedule: Schedule, most: float) -> CollateConfig:
-    """The config with `multiple_of` doubled up to `most` positions, if every clip still fits."""
-    own = config.padding.multiple_of
-    if not schedule.ruler.rate_known or most < 2 * own:
+def with_rounding(clips: Clips, config: CollateConfig) -> CollateConfig:
+    """A config of parts or packing, with the multiple and the gap that an offer would have."""
+    random = {"batching.strategy": "random", "batching.parts": 1, "padding.to": "longest"}
+    return _rounded(clips, config, _sample_plan(clips, config.updated(random)))
+
+
+def _sample_plan(clips: Clips, config: CollateConfig) -> Plan:
+    try:
+        return plan_epoch(sample_of(clips, config), config)
+    except CollateError:  # it may keep nothing of a sample
+        return plan_epoch(clips, config)
+
+
+def _rounded(clips: Clips, config: CollateConfig, random: Plan) -> CollateConfig:
+    """The config with `multiple_of` doubled up to its grid, if every clip still fits."""
+    ruler, own = random.schedule.ruler, config.padding.multiple_of
+    mean = float(ruler.positions(random.epoch.lengths).mean())
+    most = _PART_GRID * mean
+    if config.padding.to == "packed":
+        most = _ROW_GRID * mean * float(random.epoch.sizes.mean())
+        config = config.updated({"padding.gap": config.padding.gap or GAP * ruler.features.framed})
+    if not ruler.rate_known or most < 2 * own:
         return config
     multiple = own << int(np.log2(min(most, 10**7) / own))
-    rounded = config.updated({"padding.multiple_of": multiple})
-    ruler = schedule.ruler
     longest = ruler.padded(ruler.cropped(ruler.samples([clips.seconds.max()])))
-    return rounded if schedule.caps.fitting(-(-longest // multiple) * multiple)[0] else config
+    fits = random.schedule.caps.fitting(-(-longest // multiple) * multiple)[0]
+    return config.updated({"padding.multiple_of": multiple}) if fits else config
 
 
 def _describe_parts(config: CollateConfig) -> tuple[str, str]:

@@ -67,6 +67,8 @@ class Recommendation:
     offers: tuple[Offer, ...] = ()
     """Parts and packing, where they would help. Each asks something of the model."""
     is_series: bool = False
+    is_models_choice: bool = False
+    """Whether the report on a model decided the way of batching."""
 
     @property
     def choice(self) -> str:
@@ -137,19 +139,11 @@ def recommend(
     if batch_size is not None or batch_seconds is not None:
         caps = {"batching.batch_size": batch_size, "batching.batch_seconds": batch_seconds}
     else:
-        caps = _own_caps(start)
+        caps = own_caps(start)
     plain = _random(start).updated(caps)
 
     _report(progress, 0)
-    free = {"length.max_seconds": None, "padding.to": "longest", "batching.batch_seconds": None}
-    whole = Schedule(clips, plain.updated(free), progress=progress)
-    changes, reason = choose_length(clips, plain, np.sort(whole.rows.samples), whole.ruler.rate)
-    limited = uncropped = plain.updated(changes)
-    grouped = None
-    if not uses_parts_or_packing(start) and plain.padding.to != "max_length":
-        grouped = lopsided_grouping(clips, limited)
-        if crop := choose_random_crop(whole, plain, limited, saves_time=bool(grouped)):
-            limited, reason = crop
+    uncropped, limited, grouped, reason = _limits(clips, plain, start, progress)
     reasons += [lopsided_reason(grouped, limited.length.too_long) if grouped else "", reason]
 
     _report(progress, 1)
@@ -186,7 +180,45 @@ def recommend(
     if model:
         offered = tuple(o for o in offered if model.keeps_gradient(o.config) is not False)
     given = tuple(filter(None, reasons))
-    return Recommendation(config, plan.figures, baseline, given, offered, not clips.is_audio)
+    is_series = not clips.is_audio
+    return Recommendation(
+        config, plan.figures, baseline, given, offered, is_series, is_models_choice
+    )
+
+
+def rework(
+    clips: Clips, start: CollateConfig, *, length: bool, caps: bool, max_shapes: int | None
+) -> CollateConfig:
+    """The batching that `recommend` gives `start`, which has neither parts nor packing.
+
+    It also chooses the maximum length and the caps, where `length` and `caps` say so.
+    """
+    own = {key: getattr(start.batching, key) for key in ("batch_size", "batch_seconds")}
+    plain = _random(start).updated({f"batching.{key}": value for key, value in own.items()})
+    if length:
+        _, plain, grouped, _ = _limits(clips, plain, start, None)
+    else:
+        grouped = lopsided_grouping(clips, plain) if plain.padding.to != "max_length" else None
+    return _batching(clips, plain, start, not caps, max_shapes, may_group=not grouped)
+
+
+def _limits(
+    clips: Clips, plain: CollateConfig, start: CollateConfig, progress: Progress | None
+) -> tuple[CollateConfig, CollateConfig, Figures | None, str]:
+    """`plain` with the maximum that loses little, and then with any random crop.
+
+    Also the figures of grouping by length, if they forbid it, and the reason for the maximum.
+    """
+    free = {"length.max_seconds": None, "padding.to": "longest", "batching.batch_seconds": None}
+    whole = Schedule(clips, plain.updated(free), progress=progress)
+    changes, reason = choose_length(clips, plain, np.sort(whole.rows.samples), whole.ruler.rate)
+    limited = uncropped = plain.updated(changes)
+    grouped = None
+    if not uses_parts_or_packing(start) and plain.padding.to != "max_length":
+        grouped = lopsided_grouping(clips, limited)
+        if crop := choose_random_crop(whole, plain, limited, saves_time=bool(grouped)):
+            limited, reason = crop
+    return uncropped, limited, grouped, reason
 
 
 def _report(progress: Progress | None, done: int) -> None:
@@ -217,7 +249,7 @@ def _start(
     return config, reasons
 
 
-def _own_caps(config: CollateConfig) -> dict[str, Any]:
+def own_caps(config: CollateConfig) -> dict[str, Any]:
     """The config's caps, unless they are the default that nobody chose."""
     batching = config.batching
     is_default = (batching.batch_size, batching.batch_seconds) == (DEFAULT_BATCH_SIZE, None)
