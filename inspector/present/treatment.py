@@ -89,7 +89,7 @@ def treatment_mask(corpus: Corpus, config: CollateConfig, how: str) -> Bools:
 
 def rows_by_loss(plan: Plan) -> Ints:
     """The rows of the clips that are cropped or dropped, the greatest loss first."""
-    rows = np.flatnonzero(plan.cut_seconds)
+    rows = np.flatnonzero(~plan.used | (plan.schedule.fates == Fate.CROPPED))
     return rows[np.argsort(-plan.cut_seconds[rows], kind="stable")]
 
 

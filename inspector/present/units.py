@@ -29,6 +29,10 @@ class Units:
         """The name for training steps, which must not be taken for a series' steps."""
         return "Batches" if self.in_steps else "Steps"
 
+    @property
+    def step_noun(self) -> str:
+        return "batch" if self.in_steps else "step"
+
     def number(self, seconds: float) -> str:
         """The length of one clip or batch, to three figures."""
         return f"{seconds:,.0f}" if seconds >= 99.95 or self.in_steps else f"{seconds:.3g}"

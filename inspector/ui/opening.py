@@ -8,7 +8,6 @@ from weakref import WeakValueDictionary
 import streamlit as st
 
 from ..corpus import Corpus, CorpusError, open_corpus
-from ..corpus.memory import recall
 from ..corpus.options import Progress
 from ..corpus.splits import purpose
 from .sidebar import scan_options
@@ -53,10 +52,7 @@ def corpus(session: Session) -> Corpus | None:
         if session.split not in (None, "all"):
             session.say("warning", f"There is no split “{session.split}” here.")
         session.split = _usual_split(whole)
-    split = session.split
-    if split is None:
-        return whole
-    return recall(session, "split", lambda: whole.select(split), (whole, split))
+    return session.corpus_of(session.split)
 
 
 def _usual_split(whole: Corpus) -> str | None:

@@ -12,7 +12,7 @@ from . import connection, navigation, opening, sidebar
 from .server.launch import forbid_address_lookups
 from .state.scene import Scene
 from .state.session import Session
-from .widgets import common, measuring, recommending, text, trying, waiting
+from .widgets import common, deriving, downloads, measuring, recommending, text, trying, waiting
 
 _LOGO = (Path(__file__).parent / "logo.svg").read_text("utf-8")
 _ICON = _LOGO.replace("0 0 150 32", "-1 0 32 32").replace('width="150"', 'width="32"')
@@ -38,11 +38,13 @@ def main() -> None:
             recommending.adopt_finished(session)
             measuring.adopt_finished(session)
             trying.keep_finished(session)
+            deriving.finish(session)
         with st.sidebar:
             sidebar.settings(session)
         if corpus:
             _page(name, Scene(session, corpus, session.config))
     session.save()
+    downloads.hand_over()
     _messages(session, name)
     waiting.watch()
     _warm_up()

@@ -22,7 +22,7 @@ from inspector.export import tfrecord
 from inspector.plan import plan_epoch
 from inspector.ui import opening
 from inspector.ui.navigation import PAGES
-from inspector.ui.pages.export.shards import Writing
+from inspector.ui.pages.export import shards
 from inspector.ui.pages.tune import fields
 from inspector.ui.server.startup import VARIABLE, Startup
 from inspector.ui.widgets import waiting
@@ -191,18 +191,11 @@ def test_a_file_deleted_after_the_scan_leads_to_rescan(start, tmp_path):
     assert "press Rescan" in app.run("batches").words
 
 
-def test_shards_go_outside_the_corpus_and_outlast_a_change_of_folder(start, tmp_path, monkeypatch):
+def test_shards_go_outside_the_corpus(start, tmp_path, monkeypatch):
     monkeypatch.chdir(one_clip(tmp_path / "corpus"))
     app = start(tmp_path / "corpus").run("export")
     app.test.session_state["exports"] = "TFRecord shards"
     assert app.once().widget("prefix").value == str(tmp_path / "shards" / "corpus")
-
-    finish = threading.Event()
-    job = app.session.job("shards", Writing("", ""), lambda _: finish.wait(60))
-    app.session.open(str(tmp_path))
-    finish.set()
-    assert job.ended.wait(60)
-    assert job.done
 
 
 def test_a_foreign_vocabulary_is_caught_before_training(start):
@@ -308,7 +301,7 @@ def test_a_root_holds_for_paths_recents_and_shards(start, tmp_path):
     app.once().widget("prefix").set_value(str(outside / "shards"))
     app.once().button("Write shards").click()
     app.test.session_state["exports"] = "TFRecord shards"
-    job = app.once().session.jobs["shards"]
+    job = shards.job_of(app.once().session)
     assert job.ended.wait(120)
     assert "the only folder that this server may use" in str(job.error)
     assert [path.name for path in outside.iterdir()] == ["only.wav"]
@@ -345,7 +338,7 @@ def each_moment(start_job, name, monkeypatch, module, function):
 
         monkeypatch.setattr(module, function, held)
         app = start_job()
-        app.session.jobs[name].ended = EndsWhenAsked(nth, gate)
+        (app.session.jobs.get(name) or shards.job_of(app.session)).ended = EndsWhenAsked(nth, gate)
         app.once()
         if not gate.is_set():
             gate.set()

@@ -99,16 +99,31 @@ def test_findings_exclude_and_include_only_their_own(tab, tmp_path):
         return tab.main.locator(f".st-key-finding_{kind}").get_by_role("button", name=name)
 
     tab.open(leaky(tmp_path / "leaky")).go("Health").click("Decode every clip")
-    button("split_leak", "Exclude").dblclick(delay=150)
-    expect(button("split_leak", "Excluded")).to_be_disabled()
+    button("duplicate", "Exclude").dblclick(delay=150)
+    expect(button("duplicate", "Excluded")).to_be_disabled()
+    assert saved(tab.settle(), tmp_path).exclude == ("train/2.wav",)
     copies = {"train/0.wav", "train/1.wav", "train/2.wav", "dev/1.wav"}
-    assert set(saved(tab.settle(), tmp_path).exclude) == copies
+    assert set(saved(tab.press(button("split_leak", "Exclude")), tmp_path).exclude) == copies
+    expect(tab.main).not_to_contain_text("Problems, file by file")
+    expect(tab.go("Overview").main).to_contain_text("No problems were found")
+    expect(tab.figure("Clips")).to_have_text("1")
 
-    tab.press(button("duplicate", "Exclude")).reload().press(button("split_leak", "Include"))
+    tab.go("Health").reload().press(button("split_leak", "Include"))
     assert saved(tab, tmp_path).exclude == ("train/2.wav",)
     expect(tab.messages).to_contain_text("Still excluded under another finding: 1 clip.")
     assert saved(tab.press(button("duplicate", "Include")), tmp_path).exclude == ()
     assert set(saved(tab.click("Undo").click("Undo"), tmp_path).exclude) == copies
+
+    # The copies now share a split, and those that remain are the last.
+    tab.go("Groups").click("New splits").type("Dev (%)", 0).click("Make this split")
+    expect(tab.go("Health").main.get_by_role("button", name=re.compile("Exclude$"))).to_have_count(
+        0
+    )
+    expect(tab.main).not_to_contain_text("split leak")
+    tab.click("Include all")
+    expect(tab.main).not_to_contain_text("split leak")
+    assert len(saved(tab.press(button("duplicate", "Exclude")), tmp_path).exclude) == 4
+    expect(tab.go("Overview").main).not_to_contain_text("split leak")
 
 
 def test_overview_counts_every_split_and_back_takes_one_press(tab, tmp_path):
@@ -163,13 +178,67 @@ def test_charts_take_the_same_click_twice(tab):
 def test_buckets_are_refitted_and_their_controls_go_with_them(tab):
     tab.go("Compare").press(tab.main.locator(".st-key-adopt_buckets button"))
     tab.go("Tune").type("Maximum (s)", 4).go("Compare")
-    expect(tab.main.locator(".st-key-adopt_yours button")).to_have_text("In use")
+    expect(tab.main.locator(".st-key-adopt_buckets button")).to_have_text("In use")
     row = tab.main.locator(".pw-row", has_text="Random batches within fixed ranges")
     point = tab.main.locator("path[aria-label*='Batching: 10 buckets']").get_attribute("aria-label")
     assert f"Padding: {row.locator('b').nth(1).inner_text()}" in point
 
     expect(tab.go("Tune").click("Batching").button("Fit edges")).to_be_visible()
     expect(tab.choose("Strategy", "Pools").button("Fit edges")).to_have_count(0)
+
+
+def test_a_choice_leaves_nothing_behind(tab, tmp_path):
+    def adopt(name):
+        return tab.go("Compare").press(tab.main.locator(f".st-key-adopt_{name} button")).go("Tune")
+
+    tab.open(app_corpora.digits(tmp_path / "digits")).go("Tune")
+    tab.click("Padding").type("Multiple of", 2)
+    for way in ("parts", "packed"):
+        adopt(way).click("Input").choose("Features", "MFCC")
+        assert float(tab.figure("Padding").inner_text().removesuffix("%")) < 30
+        tab.choose("Features", "Waveform")
+    assert saved(adopt("random"), tmp_path).padding.multiple_of == 2
+
+    tab.open(app_corpora.common_voice(tmp_path / "voice")).click("Batching").click("Recommend")
+    recommended = saved(tab, tmp_path)
+    expect(tab.go("Compare").main.locator(".st-key-adopt_recommended button")).to_have_text(
+        "In use"
+    )
+    assert saved(tab.go("Tune").type("Most shapes", 2), tmp_path).labels.width
+    assert saved(tab.reload().type("Most shapes", ""), tmp_path) == recommended
+    assert saved(tab.choose("Strategy", "Pools"), tmp_path).padding.to == "longest"
+    expect(tab.type("Most shapes", 2).click("Reset").box("Most shapes")).to_have_value("")
+    expect(tab.click("Undo").box("Most shapes")).to_have_value("2")
+
+
+def test_picks_on_overview_narrow_the_filter(tab, tmp_path):
+    folder = app_corpora.digits(tmp_path / "digits")
+    clips = open_corpus(folder).clips.filter(speaker="ada")
+    tab.open(folder).click("By speaker").chart()
+    tab.main.locator("path[aria-label*='Speaker: ada']").first.click()
+    tab.click(f"Show the {len(clips)} clips").go("Overview").click("All").brush(0.1, 0.5)
+    label = tab.button(re.compile("Show the .* from")).inner_text()
+    count, low, high = map(float, re.findall(r"[\d.]+", label))
+    assert 0 < count == clips["seconds"].is_between(low, high).sum()
+    tab.click(re.compile("Show the .* from"))
+    expect(tab.headline).to_contain_text(re.compile(f"^{count:.0f} clips with speaker ada.* from"))
+
+
+def test_who_pays_and_the_list_of_cut_clips_agree_with_the_headline(tab, tmp_path):
+    for number in range(30):
+        noise = np.random.default_rng(number).normal(0, 0.1, 3000 + 200 * number)
+        (tmp_path / "c" / "only").mkdir(parents=True, exist_ok=True)
+        soundfile.write(tmp_path / "c" / "only" / f"{number}.wav", np.pad(noise, 4000), 8000)
+    (tmp_path / "labels.csv").write_text("id,speaker\n" + "".join(f"{n},a\n" for n in range(30)))
+    changes = {"audio.trim_db": 40, "length.max_seconds": 1, "augment.speeds": [0.9, 1.1]}
+    CollateConfig().updated(changes).save(tmp_path / "c.json")
+    tab.open(tmp_path / "c").click("Scan options").type("Table to join", tmp_path / "labels.csv")
+    tab.load_config(tmp_path / "c.json").go("Tune")
+    cells = tab.main.locator(".pw-table tr").nth(1).locator("td").all_inner_texts()
+    assert cells[4] == tab.figure("Audio lost").inner_text()
+    expect(tab.main.locator(".pw-head")).to_contain_text(f"{cells[2]} clips cropped")
+    tab.click("Hear what is cut").click(f"Show the {cells[2]} clips cropped or dropped")
+    expect(tab.headline).to_contain_text(f"{cells[2]} clips cropped or dropped")
 
 
 def test_the_json_editor_keeps_edits_with_a_typo(tab):

@@ -1,13 +1,17 @@
 """Work belongs to its corpus, and outlasts other folders, reloads and restarts."""
 
+import itertools
 import re
 import shutil
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 from support import app_corpora, peers
 from support.corpora import build
 
-from inspector import CollateConfig
+from inspector import CollateConfig, open_corpus
 from inspector.corpus.storage.folders import data_folder
 
 expect = peers.require("playwright.sync_api").expect
@@ -90,16 +94,119 @@ def test_two_tabs_on_one_corpus_keep_their_own(new_tab, tmp_path, sample_data):
     expect(fresh.figure("Clips")).to_have_text("120")
 
 
-def test_a_config_from_a_file_follows_and_undo_brings_back_the_corpus_own(tab, tmp_path):
+def test_a_loaded_file_is_offered_to_a_corpus_with_work_and_goes_to_one_without(tab, tmp_path):
     one, other = app_corpora.digits(tmp_path / "one"), app_corpora.sounds(tmp_path / "other").parent
     CollateConfig().updated({"length.max_seconds": 0.6}).save(tmp_path / "team.json")
     tab.open(one).go("Tune").type("Maximum (s)", 0.4).open(other)
     tab.load_config(tmp_path / "team.json").reload().open(one)
-    expect(tab.sidebar).to_contain_text("From team.json, unchanged")
-    expect(tab.messages).to_contain_text("Undo brings back this corpus's own")
+    expect(tab.messages).to_contain_text("This corpus keeps its own config")
+    expect(tab.sidebar).to_contain_text("≤ 0.4 s")
+    expect(tab.click("Use that file here").sidebar).to_contain_text("From team.json, unchanged")
     expect(tab.click("Undo").sidebar).to_contain_text("≤ 0.4 s")
-    expect(tab.open(other).sidebar).to_contain_text("≤ 0.6 s")
-    expect(tab.open(one).sidebar).to_contain_text("≤ 0.4 s")
+    tab.open(other).open(app_corpora.sounds(tmp_path / "new").parent)
+    expect(tab.sidebar).to_contain_text(re.compile("From team.json, unchanged.*≤ 0.6 s"))
+
+
+def test_an_older_tab_overwrites_nothing(new_tab):
+    older, newer = new_tab().go("Tune"), new_tab().go("Tune")
+    newer.type("Maximum (s)", 4)
+    older.choose("Split", "test")
+    fresh = new_tab()
+    expect(fresh.sidebar).to_contain_text("≤ 4 s")
+    expect(fresh.page.get_by_role("combobox", name="Split")).to_have_value("test")
+
+    older.type("Maximum (s)", 5).type("Maximum (s)", 6)
+    fresh = new_tab()
+    expect(fresh.sidebar).to_contain_text("≤ 6 s")
+    expect(fresh.click("Undo").click("Undo").sidebar).to_contain_text("≤ 4 s")
+
+
+def test_the_command_lines_config_applies_once(new_tab, tmp_path):
+    from support.browser import serve
+
+    CollateConfig().updated({"length.max_seconds": 0.6}).save(tmp_path / "team.json")
+    with serve(app_corpora.digits(tmp_path / "d"), "--config", tmp_path / "team.json") as server:
+        new_tab(server.url).go("Tune").type("Maximum (s)", 0.5)
+        expect(new_tab(server.url).sidebar).to_contain_text(re.compile("team.json.*≤ 0.5 s"))
+
+
+def test_every_download_holds_what_was_just_typed(tab, tmp_path):
+    def download(name, label, value):
+        tab.box(label).fill(str(value))
+        return tab.download(name, tmp_path)
+
+    tab.open(app_corpora.digits(tmp_path / "digits")).go("Tune").click("Recommend")
+    for limit in (0.5, 0.45, 0.4):
+        config = CollateConfig.load(download("Save", "Maximum (s)", limit))
+        assert config.length.max_seconds == limit >= max(config.batching.edges or [0])
+
+    tab.settle().click("Scan options").go("Export").click("Manifests")
+    for column in ("speaker", "voice"):
+        pattern = f"id,{column}_age\n0_ada_0,30\n"
+        (tmp_path / f"{column}.csv").write_text(pattern)
+        bundle = download("manifests.zip", "Table to join", tmp_path / f"{column}.csv")
+        with zipfile.ZipFile(bundle) as files:
+            assert f"{column}_age".encode() in files.read(files.namelist()[0])
+        tab.settle()
+    tab.go("Clips").click(re.compile("^More"))
+    assert len(tab.download("Clips as CSV", tmp_path).read_text("utf-8").splitlines()) == 121
+
+
+def test_a_new_split_is_kept_clip_by_clip(tab, tmp_path):
+    def exported():
+        code = tab.go("Export").main.locator(".st-key-folder_snippet code").inner_text()
+        (tmp_path / "collate.json").write_text(CollateConfig().to_json())
+        opening = code[: code.index("    loader =")] + "    print(*corpus.clips['id'])"
+        done = subprocess.run([sys.executable, "-c", opening], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return set(done.stdout.decode().split())
+
+    def speak(speakers):
+        for speaker, take in itertools.product(speakers, range(4)):
+            app_corpora.tone(tmp_path / "c" / f"{take}_{speaker}_0.wav", 0.3 + take / 10)
+
+    speak("abcdefghij")
+    tab.open(tmp_path / "c").click("Scan options")
+    tab.box("File name pattern").fill("{label}_{speaker}_{}.wav")
+    tab.click("Apply the pattern").go("Groups").click("New splits").choose("Split by", "speaker")
+    tab.type("Test (%)", 20).click("Make this split")
+    before = open_corpus(tmp_path / "c", pattern="{label}_{speaker}_{}.wav").resplit(
+        {"train": 0.7, "dev": 0.1, "test": 0.2}, by="speaker"
+    )
+    tested = before.select("test").clips
+    one, other = sorted(set(tested["speaker"]))
+    expect(tab.main).to_contain_text(f"Held out: {one}, {other}")
+
+    speak("klmnopqrst")
+    app_corpora.tone(tmp_path / "c" / f"9_{one}_0.wav", 0.3)
+    tab.click("Rescan").choose("Split", "test")
+    after = exported()
+    assert after > {*tested["id"], f"9_{one}_0.wav"}
+    assert len(after) == 17
+    expect(tab.go("Overview").figure("Clips")).to_have_text("17")
+
+    tab.click("Remove").click("Undo").choose("Split", "test").reload()
+    assert exported() == after
+    tab.go("Groups").click("New splits")
+    expect(tab.box("Test (%)")).to_have_value("20")
+    expect(tab.click("Make this split").messages).to_contain_text("the splits in use")
+
+
+def test_a_shard_form_and_its_outcome_belong_to_the_corpus(new_tab, tmp_path):
+    digits, out = app_corpora.digits(tmp_path / "digits"), tmp_path / "out"
+    tab = new_tab().open(digits).go("Export").click("TFRecord shards")
+    tab.type("Output prefix", out / "digits").box("Shards").fill("two")
+    expect(tab.click("Write shards").main).to_contain_text("“two” is not a whole number")
+    assert not out.exists()
+
+    tab = new_tab().open(digits).go("Export")
+    expect(tab.main.get_by_role("alert")).to_contain_text("“two” is not a whole number")
+    expect(tab.box("Output prefix")).to_have_value(str(out / "digits"))
+    expect(tab.type("Shards", 2).click("Write shards").main).to_contain_text("in 2 shards")
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+    shutil.rmtree(out)
+    expect(tab.reload().main).to_contain_text("have been moved or deleted")
+    expect(tab.open(app_corpora.sounds(tmp_path / "other")).main).not_to_contain_text("deleted")
 
 
 def test_the_releases_state_is_migrated_and_an_open_tab_survives_a_restart(new_tab, tmp_path):
@@ -157,7 +264,7 @@ def test_a_shard_job_outlives_the_page(new_tab, tmp_path):
         expect(tab.reload().main).to_contain_text("Wrote 120 records")
         tab.go("Tune").type("Maximum (s)", 0.5).go("Export")
         expect(tab.button("Write shards")).to_be_enabled()
-        expect(tab.main).not_to_contain_text("Wrote")
+        expect(tab.main).to_contain_text("These shards have an earlier config")
 
 
 def test_runs_with_caches_of_their_own_share_no_data(monkeypatch, tmp_path):

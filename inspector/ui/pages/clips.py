@@ -13,7 +13,8 @@ from ...present.groups import group_columns
 from ...wording import counted
 from ..state.scene import Scene
 from ..widgets import text
-from ..widgets.binding import action, bound, download
+from ..widgets.binding import action, bound
+from ..widgets.downloads import download
 from ..widgets.explore.filter_editor import filter_editor
 from ..widgets.explore.filtering import ClipMarks, filter_chips
 from ..widgets.explore.librosa_check import librosa_check

@@ -1,13 +1,18 @@
 """Compare: the batching strategies side by side, under the config's other settings."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from ...collate import CollateConfig
+from ...collate.clips import clips_of
 from ...corpus.memory import recall
-from ...plan import GLOSSARY, Choice, Figures, compare, plan_epoch, tradeoffs
-from ...plan.compare import GISTS, describe
-from ...plan.epoch import SAMPLE_SIZE, sample_of
+from ...plan import GLOSSARY, Choice, Figures, Recommendation, compare, plan_epoch, tradeoffs
+from ...plan.asked import derive
+from ...plan.compare import GISTS
+from ...plan.epoch import SAMPLE_SIZE, count_rows, sample_of
 from ...plan.model.advice import Time, times_of
 from ...plan.model.words import TIME
 from ...plan.offers import uses_parts_or_packing
@@ -37,36 +42,34 @@ _FEW_STEPS, _FEW_CLIPS = 30, 2000
 
 def show(scene: Scene) -> None:
     session, corpus, config = scene.session, scene.corpus, scene.config
+    others, fitted_on = session.asked.for_other_ways(), session.corpus_to_derive_for()
+
+    def rows(exact: bool) -> tuple[CollateConfig, list[Choice]]:
+        base = derive(clips_of(fitted_on), others)
+        return base, compare(corpus, config, exact=exact, base=base)
+
+    key = (scene.key, others)
     with text.headline_on_error("Not every strategy can batch this corpus under these settings"):
-        choices = waiting.result_of(
-            session,
-            "compare",
-            scene.key,
-            lambda _: compare(corpus, config, exact=False),
-            "Planning each strategy",
+        compared = waiting.result_of(
+            session, "compare", key, lambda _: rows(False), "Planning each strategy"
         )
-    if choices is None:
+    if compared is None:
         return
     if scene.is_large:
-        job = session.job(
-            "exact_compare", scene.key, lambda _: compare(corpus, config), delay=SETTLE_SECONDS
-        )
+        job = session.job("exact_compare", key, lambda _: rows(True), delay=SETTLE_SECONDS)
         if job.done:
-            choices = job.result()
+            compared = job.result()
         else:
             waiting.rerun_after(job)
+    base, choices = compared
     with st.container():
-        _headline(scene, choices)
+        found = _headline(scene, choices)
         if config.padding.to == "max_length":
             text.notice(
                 "Every row is padded to the maximum length, whatever the strategy. To see what "
                 "each could save, pad to the longest, on the Tune page."
             )
-    configs = [choice.config for choice in choices]
-    times = recall(
-        session, "times", lambda: times_of(scene.model, corpus, configs), (scene.key, scene.model)
-    )
-    _table(scene, choices, times)
+    _table(scene, base, _with_recommended(choices, found, config), found)
     checked.warn(scene)
     checked.show(
         scene,
@@ -76,17 +79,35 @@ def show(scene: Scene) -> None:
     left, right = st.columns([1.2, 1], gap="medium")
     with right:
         text.section("What the figures mean")
-        terms, glossary = _terms(choices[0].figures, bool(times)), GLOSSARY | {"model": TIME}
+        terms, glossary = _terms(choices[0].figures, bool(scene.model)), GLOSSARY | {"model": TIME}
         text.facts({title: glossary[key] for key, title in terms.items()}, "terms")
     with left, st.container(gap="xsmall"), text.showing_errors():
-        _curves(scene, choices)
+        _curves(scene, base, choices)
     with st.container(gap="xsmall", key="epochs"), text.showing_errors():
         _epochs(scene, choices)
 
 
-def _headline(scene: Scene, choices: list[Choice]) -> None:
-    session, random = scene.session, choices[0].figures
-    asked = (scene.key, scene.model, session.marks_of(recommending.Recommended).max_shapes)
+def _with_recommended(
+    choices: list[Choice], found: Recommendation | None, config: CollateConfig
+) -> list[Choice]:
+    """The rows, with one for Recommend's choice unless it is among them."""
+    others = [choice for choice in choices if choice.name != "yours"]
+    if found is None or any(choice.config == found.config for choice in others):
+        return choices
+    is_own = found.config == config
+    row = Choice.of("recommended", found.config, found.figures, choices[0].figures, is_own)
+    return [*([replace(each, is_own=False) for each in others] if is_own else choices), row]
+
+
+def _adopt(scene: Scene, base: CollateConfig, choice: Choice, *, fits_pool: bool) -> None:
+    session = scene.session
+    session.ask(session.asked.adopting(choice.config, base, fits_pool=fits_pool))
+
+
+def _headline(scene: Scene, choices: list[Choice]) -> Recommendation | None:
+    """It says what Recommend would choose, and returns that once it is known."""
+    session, random, found = scene.session, choices[0].figures, None
+    asked = (scene.corpus, session.asked.for_recommend(), session.asked.max_shapes, scene.model)
     job = session.job("would_recommend", asked, recommending.job_function(scene))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         plain = f"Random batches are {percent(random.padding)} padding"
@@ -105,9 +126,10 @@ def _headline(scene: Scene, choices: list[Choice]) -> None:
                 choice += f" and a random crop to {scene.units.length(limit)}"
             text.headline(
                 f"Recommend chooses {choice}, with {percent(figures.padding)} padding",
-                f"{plain}. This takes {counted(figures.steps, 'training step')} of "
+                f"Its choice takes {counted(figures.steps, scene.units.step_noun)} of "
                 f"{clips_in_a_step(figures)}, loses {percent(figures.lost)} and has a repeat rate "
-                f"of {percent(figures.repeat_rate)}." + ("" if random.exact else f" {ESTIMATED}"),
+                f"of {percent(figures.repeat_rate)}. {plain}."
+                + ("" if random.exact else f" {ESTIMATED}"),
             )
             st.button(
                 "It is in use" if is_used else "Use its choice",
@@ -121,13 +143,15 @@ def _headline(scene: Scene, choices: list[Choice]) -> None:
             "steps, which can cost accuracy.",
             "warning",
         )
-    elif random.steps < _FEW_STEPS and random.clips < _FEW_CLIPS:
+    elif random.steps < _FEW_STEPS and (rows := count_rows(*scene.key)) < _FEW_CLIPS:
         is_sample = session.source.path in samples(session.root)
+        few = f"about {rows:,} windows" if random.windowed else counted(random.clips, "clip")
         text.notice(
-            f"With {counted(random.clips, 'clip')}, this corpus is too small for batching to "
+            f"With {few}, this corpus is too small for batching to "
             "matter: there is little time to save, and clips of like length keep meeting."
             + (" The sample of 20,000 lengths shows what it can do." if is_sample else "")
         )
+    return found
 
 
 def _terms(figures: Figures, is_timed: bool) -> dict[str, str]:
@@ -138,14 +162,24 @@ def _terms(figures: Figures, is_timed: bool) -> dict[str, str]:
 
 
 def _title(choice: Choice) -> str:
-    return f"Your {choice.detail}" if choice.name == "yours" else choice.detail.capitalize()
+    start = {"yours": "Your ", "recommended": "Recommended: "}.get(choice.name)
+    return start + choice.detail if start else choice.detail.capitalize()
 
 
-def _table(scene: Scene, choices: list[Choice], times: list[Time]) -> None:
+def _table(
+    scene: Scene, base: CollateConfig, choices: list[Choice], found: Recommendation | None
+) -> None:
+    session, configs = scene.session, [choice.config for choice in choices]
+    key = (scene.corpus, configs, scene.model)
+    times = recall(session, "times", lambda: times_of(scene.model, scene.corpus, configs), key)
+
     def line(cells: list[str], kind: str = "") -> None:
         st.html(f'<div class="pw-row {kind}">{"".join(f"<div>{c}</div>" for c in cells)}</div>')
 
     titles = _terms(choices[0].figures, bool(times)) | {"steps": scene.units.steps_title}
+    if choices[0].figures.windowed:
+        titles["rows"] = "Windows in a step"
+    titles["rows"] = titles["rows"].replace("step", scene.units.step_noun)
     titles.pop("deferred", None)  # it stands under what is lost
     with st.container(gap="xxsmall", key="strategies_timed" if times else "strategies"):
         with st.container(horizontal=True, wrap=False):
@@ -154,7 +188,11 @@ def _table(scene: Scene, choices: list[Choice], times: list[Time]) -> None:
         for row, choice in enumerate(choices):
             figures, is_current = choice.figures, choice.is_own
             about = "" if figures.exact else "≈ "
-            gist = GISTS[choice.name]
+            gist, adopt = GISTS[choice.name], partial(_adopt, scene, base, choice, fits_pool=True)
+            if found and choice.name == "recommended":
+                adopt = partial(recommending.adopt, session, found)
+            elif found and choice.config == found.config:
+                gist += ". Recommend chooses this"
             bar = f'<span class="pw-bar"><i style="width:{figures.padding:.1%}"></i></span>'
             cells = [
                 f"<b>{text.escape_html(_title(choice))}</b><small>{gist}</small>",
@@ -178,7 +216,7 @@ def _table(scene: Scene, choices: list[Choice], times: list[Time]) -> None:
                     key=f"adopt_{choice.name}",
                     disabled=is_current,
                     width=80,
-                    on_click=action(scene.session, scene.session.adopt, choice.config),
+                    on_click=action(session, adopt),
                 )
 
 
@@ -191,14 +229,14 @@ def _time_cell(time: Time) -> str:
     return f"<b>{time.ratio:.2f}×</b><small>{time.detail}</small>"
 
 
-def _curves(scene: Scene, choices: list[Choice]) -> None:
-    session, corpus, config = scene.session, scene.corpus, scene.config
-    sampled = f" Estimated from {SAMPLE_SIZE:,} clips." if scene.is_large else ""
+def _curves(scene: Scene, base: CollateConfig, choices: list[Choice]) -> None:
+    session, corpus = scene.session, scene.corpus
+    sampled = f" Estimated from {SAMPLE_SIZE:,} rows." if scene.is_large else ""
     text.section(
         "Padding against variety", f"Lower left is better. Click a point to adopt it.{sampled}"
     )
     points = waiting.result_of(
-        session, "tradeoffs", scene.key, lambda _: tradeoffs(corpus, config), "Trying settings"
+        session, "tradeoffs", (corpus, base), lambda _: tradeoffs(corpus, base), "Trying settings"
     )
     if points is None:
         return
@@ -207,8 +245,9 @@ def _curves(scene: Scene, choices: list[Choice]) -> None:
 
     def pick(selection: Any) -> None:
         for point in selection.get("pick", []):
-            session.adopt(points[int(point["number"])].config)
-            session.say("good", f"Adopted {describe(session.config)}.")
+            picked = points[int(point["number"])]
+            _adopt(scene, base, picked, fits_pool=False)
+            session.say("good", f"Adopted {picked.detail}.")
 
     now = next(choice for choice in choices if choice.is_own)
     st.vega_lite_chart(
@@ -220,14 +259,14 @@ def _curves(scene: Scene, choices: list[Choice]) -> None:
 
 
 def _epochs(scene: Scene, choices: list[Choice]) -> None:
-    sampled = f" Drawn from {SAMPLE_SIZE:,} of the clips." if scene.is_large else ""
+    sampled = f" Drawn from {SAMPLE_SIZE:,} rows." if scene.is_large else ""
     text.section(
         "One epoch under each strategy",
         f"Each clip is a thin column, padded up to the height of its batch.{sampled}",
     )
 
     def draw(_: object) -> bytes:
-        sample = sample_of(scene.corpus)
+        sample = sample_of(*scene.key)
         drawn = [each for each in choices if each.name != "packed"]  # its rows dwarf the others
         plans = {_title(each): plan_epoch(sample, each.config) for each in drawn}
         titled = {

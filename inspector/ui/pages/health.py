@@ -1,15 +1,11 @@
 """Health: what would hurt training, with the way to each clip."""
 
-from dataclasses import replace
-
 import numpy as np
 import streamlit as st
 
-from ...collate.arrays import Ints
 from ...corpus.health.findings import Finding
 from ...corpus.health.groups import ABOUT_GROUPS
-from ...corpus.memory import recall
-from ...present.filters import Flagged, Treated
+from ...present.filters import Flagged, Picked, Treated
 from ...present.summary import checklist, findings_of, problem_counts
 from ...wording import counted
 from .. import navigation
@@ -22,14 +18,19 @@ from ..widgets.explore import show_clips
 
 
 def show(scene: Scene) -> None:
-    scene = replace(scene, corpus=scene.corpus.whole())  # so that leaks between splits show
-    session, corpus = scene.session, scene.corpus
-    found = waiting.result_of(
-        session, "findings", corpus, lambda _: findings_of(corpus), "Checking"
-    )
-    if found is None:
+    scene = scene.whole  # so that leaks between splits show
+    session, corpus = scene.session, scene.kept.corpus
+
+    def check(_: object) -> tuple[list[Finding], list[Finding]]:
+        return findings_of(scene.corpus), findings_of(corpus) if len(corpus) else []
+
+    both = waiting.result_of(session, "findings", corpus, check, "Checking")
+    if both is None:
         return
-    has_audio, verified = corpus.clips["has_audio"].any(), corpus.options.verify
+    stored, found = both
+    excluded = _dealt_with(scene, stored, found)
+    found = [finding for finding in found if finding.kind not in excluded]
+    has_audio, verified = scene.corpus.clips["has_audio"].any(), corpus.options.verify
     unusable = corpus.problems["id"].null_count()
     serious = sum(finding.severity == "problem" for finding in found)
     parts = [
@@ -43,8 +44,10 @@ def show(scene: Scene) -> None:
         detail = "There is no audio here, so only lengths and transcripts were checked."
     elif not verified:
         detail = "From headers and transcripts. Decoding also finds silence, clipping and copies."
-    if len(corpus.splits) > 1:
+    if len(scene.corpus.splits) > 1:
         detail += " This covers all splits."
+    if len(corpus) < len(scene.corpus):
+        detail += " Excluded clips are not counted."
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         text.headline(", ".join(part for part in parts if part) or clean, detail)
         if has_audio and not verified:
@@ -54,8 +57,10 @@ def show(scene: Scene) -> None:
                 icon=":material/hearing:",
                 on_click=action(session, lambda: session.scan_with(verify=True)),
             )
-    for finding in found:
-        _card(scene, finding, found)
+    cards = excluded | {finding.kind: finding for finding in found}
+    # A card stays in its place once it is excluded, or a double click would press the next one's.
+    for kind in dict.fromkeys(each.kind for each in (*stored, *found) if each.kind in cards):
+        _card(scene, cards[kind], excluded)
     if scene.config.exclude:
         _exclusions(scene)
     if corpus.problems.height:
@@ -65,7 +70,19 @@ def show(scene: Scene) -> None:
     text.table(["Check", "Result"], checklist(corpus, found).items())
 
 
-def _card(scene: Scene, finding: Finding, found: list[Finding]) -> None:
+def _dealt_with(scene: Scene, stored: list[Finding], found: list[Finding]) -> dict[str, Finding]:
+    """Of the findings in all the clips, those whose Exclude was pressed and still holds."""
+    held, remaining = scene.session.work.settings.findings, {finding.kind for finding in found}
+
+    def holds(finding: Finding) -> bool:
+        is_out = scene.exclusions[0][rows_to_exclude(scene.corpus, finding)]
+        # A rule that flags the extremes would find new ones after every Exclude.
+        return bool(is_out.all() if finding.kind in remaining else is_out.any())
+
+    return {finding.kind: finding for finding in stored if finding.kind in held and holds(finding)}
+
+
+def _card(scene: Scene, finding: Finding, excluded: dict[str, Finding]) -> None:
     amount = scene.units.total(finding.seconds)
     if finding.kind == "edge_silence":
         amount = f"trimming would save {amount}"
@@ -76,7 +93,9 @@ def _card(scene: Scene, finding: Finding, found: list[Finding]) -> None:
         wrap=False,
         key=f"finding_{finding.kind}",
     ):
-        if finding.severity == "problem":
+        if finding.kind in excluded:
+            st.badge("Done", color="green")
+        elif finding.severity == "problem":
             st.badge("Problem", color="red")
         else:
             st.badge("Note", color="gray")
@@ -87,7 +106,7 @@ def _card(scene: Scene, finding: Finding, found: list[Finding]) -> None:
             st.page_link(navigation.page("groups"), label="See the groups")
             _show_clips(scene, finding)
         else:
-            _buttons(scene, finding, found)
+            _buttons(scene, finding, excluded)
 
 
 def _show_clips(scene: Scene, finding: Finding) -> None:
@@ -95,34 +114,34 @@ def _show_clips(scene: Scene, finding: Finding) -> None:
         show_clips(scene, Flagged(kind=finding.kind, title=finding.title), every_split=True)
 
 
-def _buttons(scene: Scene, finding: Finding, found: list[Finding]) -> None:
+def _buttons(scene: Scene, finding: Finding, excluded: dict[str, Finding]) -> None:
     """Include never takes the place of Exclude, where a double click would press both."""
-    session, corpus, kind = scene.session, scene.corpus, finding.kind
-    held = session.work.settings.findings
-    rows = recall(session, f"unwanted {kind}", lambda: rows_to_exclude(corpus, finding), finding)
-    others = [each for each in found if each.kind in held - {kind}]
-
-    def own_rows() -> Ints:
-        """Those that no other card has excluded."""
-        taken = [rows_to_exclude(corpus, each) for each in others]
-        return np.setdiff1d(rows, np.concatenate(taken)) if taken else rows
+    session, kind = scene.session, finding.kind
+    is_out = kind in excluded
+    corpus = scene.corpus if is_out else scene.kept.corpus  # whose rows the finding has
 
     def exclude() -> None:
-        ids = corpus.clips["id"].gather(rows).to_list()
-        session.exclude(ids, True, kind)
+        ids = corpus.clips["id"].gather(rows_to_exclude(corpus, finding))
+        session.exclude(ids.to_list(), True, kind)
 
     def include() -> None:
-        ids = corpus.clips["id"].gather(own_rows()).to_list()
-        session.exclude(ids, False, kind)
-        if left := len(rows) - len(ids):
+        rows = finding.indices[scene.exclusions[0][finding.indices]]
+        taken = [rows_to_exclude(corpus, each) for each in excluded.values() if each.kind != kind]
+        own = np.setdiff1d(rows, np.concatenate(taken)) if taken else rows
+        session.exclude(corpus.clips["id"].gather(own).to_list(), False, kind)
+        if left := len(rows) - len(own):
             session.say("note", f"Still excluded under another finding: {counted(left, 'clip')}.")
 
-    is_out = bool(scene.config.exclude) and bool(scene.exclusions[0][rows].all())
-    is_out = is_out and (kind in held or len(own_rows()) > 0)
     with st.container(horizontal=True, width="content", wrap=False):
         if is_out:
             st.button("Include", key=f"include_{kind}", on_click=action(session, include))
-        _show_clips(scene, finding)
+            if st.button("Show clips", key=f"show_{kind}"):
+                picked = Picked.of(
+                    corpus, finding.indices, f"under “{finding.title}”", finding.details
+                )
+                show_clips(scene, picked, every_split=True)
+        else:
+            _show_clips(scene, finding)
         st.button(
             "Excluded" if is_out else "Exclude",
             key=f"exclude_{kind}",

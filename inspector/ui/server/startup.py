@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +29,8 @@ class Startup:
     resplit: dict[str, Any] | None = None
     """The keywords for `Corpus.resplit`."""
     model: str | None = None
+    launch: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Tells this start of the server from any other."""
 
     @property
     def root(self) -> str | None:

@@ -87,12 +87,10 @@ def _corpus(session: Session, whole: Corpus | None) -> None:
 def _config(session: Session, owner: str) -> None:
     """`owner` names the corpus that the config belongs to, if another has been asked for since."""
     settings, config = session.work.settings, session.config
-    origin = _origin(settings.loaded, config) if settings.loaded else ""
-    text.section("Config", origin or (owner and f"Of {owner}"))
+    text.section("Config", owner and f"Of {owner}")
     units = Units.of(session.whole) if session.whole else Units("s", "audio")
     preset = preset_of(config)
     named = {"Preset": PRESETS[preset].title} if preset else {}
-    text.facts(named | config_facts(config, units))
     with st.container(horizontal=True, gap="xsmall"):
         config_download(session, "Save", key="save_config", width="stretch")
         with st.popover("Load", icon=":material/upload:", width="stretch"):
@@ -112,6 +110,15 @@ def _config(session: Session, owner: str) -> None:
             disabled=settings.chosen is None,
             on_click=action(session, session.reset),
         )
+    # What follows changes in height as the user types, and must not move the buttons under a click.
+    with st.container(gap="xsmall"):
+        if settings.loaded:
+            text.plain(_origin(settings.loaded, config), "small")
+        text.facts(named | config_facts(config, units))
+        if (file := session.file) and file != settings.loaded:
+            text.plain(f"{file.name} was loaded in this tab.", "small")
+            use = action(session, session.load, file.name, file.config)
+            st.button("Use that file here", width="stretch", on_click=use)
     if not session.saved.store.lasts:
         why = "" if session.root else " The data folder can't be written."
         text.plain(f"Settings last until the server stops. Save keeps the config.{why}", "small")

@@ -1,7 +1,6 @@
 """Work on a thread of its own, with progress, that can be cancelled."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -9,8 +8,6 @@ from weakref import WeakValueDictionary
 from ...corpus.options import Progress
 
 T = TypeVar("T")
-WRITING = "shards"
-"""The job that writes files. Its key has the corpus's `path`. Only Cancel stops it."""
 
 
 class Cancelled(Exception):
@@ -84,9 +81,8 @@ class Job(Generic[T]):
             self.ended.set()
 
 
-# A job that runs is kept alive by its thread, and a finished one by its tab or by `_written`.
+# A job that runs is kept alive by its thread, and a finished one by its tab.
 _of_tabs: WeakValueDictionary[tuple[str, str], Job[Any]] = WeakValueDictionary()
-_written: deque[Job[Any]] = deque(maxlen=50)
 _lock = threading.Lock()
 
 
@@ -98,7 +94,7 @@ class Jobs(dict[str, Job[Any]]):
         with _lock:
             earlier = {name: job for (tab, name), job in _of_tabs.items() if tab == token}
         for name, job in earlier.items():
-            if name == WRITING or not (job.ended.is_set() or job.cancelled):
+            if not (job.ended.is_set() or job.cancelled):
                 self[name] = job
 
     def start(self, name: str, key: object, work: Callable[[Progress], T], delay: float) -> Job[T]:
@@ -107,8 +103,6 @@ class Jobs(dict[str, Job[Any]]):
             self.forget(name)
             after = known.ended if known and not known.shared else None
             self._keep(name, Job(key, work, delay=delay, after=after))
-            if name == WRITING:
-                _written.append(self[name])
         return self[name]
 
     def forget(self, name: str) -> None:
@@ -119,8 +113,7 @@ class Jobs(dict[str, Job[Any]]):
                 job.cancel()
 
     def clear(self) -> None:
-        """Forget all but the writing, since hours of it must outlast a look elsewhere."""
-        for name in self.keys() - {WRITING}:
+        for name in list(self):
             self.forget(name)
 
     def share_with(self, token: str) -> None:
@@ -129,13 +122,6 @@ class Jobs(dict[str, Job[Any]]):
         for name, job in self.items():
             job.shared = True
             self._keep(name, job)
-
-    def join_writing(self, path: str) -> None:
-        """Show the writing from this corpus that another tab began, which may be closed by now."""
-        for job in list(_written):
-            if WRITING not in self and job.key.path == path and not job.ended.is_set():
-                job.shared = True
-                self._keep(WRITING, job)
 
     def _keep(self, name: str, job: Job[Any]) -> None:
         with _lock:

@@ -7,7 +7,10 @@ own, so that two tabs on one corpus don't disturb each other.
 import contextlib
 import json
 import os
-from dataclasses import asdict, dataclass, field
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,13 +20,15 @@ from ...corpus import Resplit, ScanOptions, cache_folder
 from ...corpus.options import OF_THIS_MACHINE
 from ...corpus.storage.folders import data_folder, name_for
 from ...plan import LengthTrial
+from ...plan.asked import Asked
 from ...plan.model import ModelReport
 from .store import Store
-from .work import Loaded, ScanRequest, Settings, Work
+from .work import Loaded, NewSplits, ScanRequest, Settings, ShardForm, Work
 
 DAMAGED = (TypeError, LookupError, ValueError, AttributeError, RecursionError)
 """What reading a file that is not as padwise wrote it may raise."""
 _MOST_RECENT = 8
+_keeping = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Tab:
     """What the tab was asked to open. It differs from the work's until its scan succeeds."""
     edited: dict[str, Work] = field(default_factory=dict)
     """The corpora that this tab has changed, by path."""
-    follows: bool = False
-    """Whether its config came from a file in this tab, and so goes along to other corpora."""
+    file: Loaded | None = None
+    """The last config that was loaded in this tab."""
     marks: dict[str, Any] = field(default_factory=dict)
 
 
@@ -43,6 +48,7 @@ class Saved:
         """A server with a root keeps its visitors' work in memory, apart from its owner's."""
         self._fixed = {key: getattr(server, key) for key in OF_THIS_MACHINE}
         self.store = _store(None if server.confine else data_folder(), server.confine)
+        self._revisions: dict[str, str] = {}  # of the stored work that equals this tab's
 
     def fresh(self, path: str) -> Work:
         return Work(ScanRequest(path, ScanOptions(**self._fixed)))
@@ -52,19 +58,38 @@ class Saved:
         data = self.store.get(f"corpora/{name_for(path)}")
         return self.fresh(path) if data is None else self._work(data | {"path": path})
 
-    def keep_work(self, work: Work) -> None:
-        self.store.put(f"corpora/{name_for(work.source.path)}", _work_data(work))
+    def keep_work(self, before: Work, after: Work) -> None:
+        """Store what a tab has changed, on top of whatever other tabs have stored meanwhile."""
+        name = f"corpora/{name_for(after.source.path)}"
+        with _keeping:
+            work = after
+            with contextlib.suppress(*DAMAGED):
+                data = self.store.get(name)
+                if data and data.get("revision") != self._revisions.get(name, ""):
+                    work = self._work(data | {"path": after.source.path}).merged(before, after)
+            revision = secrets.token_hex(8)
+            self._revisions[name] = revision if work == after else ""
+            self.store.put(name, _work_data(work) | {"revision": revision})
+
+    def dealt(self, splits: NewSplits) -> dict[str, list[str]]:
+        """The ids that each of the new splits has been given so far. Raises one of `DAMAGED`."""
+        data = self.store.get(f"splits/{splits.record}") or {}
+        return {name: list(ids) for name, ids in data.items()}
+
+    def keep_dealt(self, splits: NewSplits, ids: dict[str, list[str]]) -> None:
+        self.store.put(f"splits/{splits.record}", ids)
 
     def tab(self, token: str) -> Tab | None:
         try:
             data = self.store.get(f"tabs/{token}")
             work = self._work(data)
             edited = [work if each is None else self._work(each) for each in data.get("edited", [])]
+            followed = data["loaded"] if data.get("follows", True) else None
             return Tab(
                 work,
                 self._source(data.get("asked", data)),
                 {each.source.path: each for each in edited},
-                bool(data.get("follows", data["loaded"])),
+                _loaded(data.get("file", followed), CollateConfig.from_dict),
                 dict(data.get("marks", {})),
             )
         except DAMAGED:
@@ -76,7 +101,7 @@ class Saved:
             "edited": [
                 None if each is tab.work else _work_data(each) for each in tab.edited.values()
             ],
-            "follows": tab.follows,
+            "file": tab.file and [tab.file.name, tab.file.config.to_dict()],
             "marks": tab.marks,
         }
         self.store.put(f"tabs/{token}", _work_data(tab.work) | more)
@@ -94,28 +119,51 @@ class Saved:
         return ScanRequest(str(data["path"]), ScanOptions(**data["options"] | self._fixed))
 
     def _work(self, data: Any) -> Work:
-        chosen, file = data["config"] and CollateConfig.from_dict(data["config"]), data["loaded"]
-        base = chosen or CollateConfig()
+        base = CollateConfig.from_dict(data["config"]) if data["config"] else CollateConfig()
 
         def config(changes: Any) -> CollateConfig:
             if isinstance(count := changes.get("exclude"), int):
                 changes = changes | {"exclude": base.exclude[:count]}
             return base.updated(changes)
 
-        history = tuple(
-            Settings(
-                None if each["config"] is None else config(each["config"]),
-                each["loaded"] and Loaded(each["loaded"][0], config(each["loaded"][1])),
-                frozenset(each["findings"]),
+        def settings(each: Any, read: Callable[[Any], CollateConfig]) -> Settings:
+            splits, asked = None, each.get("settings_asked")
+            # Released work has one set of new splits for its whole history, and no record yet.
+            if how := each.get("resplit", data.get("resplit")):
+                splits = NewSplits.of(data["path"], Resplit.of(**how))
+                splits = replace(splits, record=each.get("record", splits.record))
+            if asked:
+                parts = {"own": config(asked["own"]), "derived": frozenset(asked["derived"])}
+                asked = Asked(**asked | parts)
+            return Settings(
+                None if each["config"] is None else read(each["config"]),
+                _loaded(each["loaded"], read),
+                frozenset(each.get("findings", [])),
+                splits,
+                asked,
+                each.get("derived_on"),
+                each.get("derived_for"),
             )
-            for each in data.get("history", [])
+
+        return Work(
+            self._source(data),
+            data["split"],
+            settings(data, CollateConfig.from_dict),
+            tuple(settings(each, config) for each in data.get("history", [])),
+            LengthTrial.model_validate(data["trial"]) if data.get("trial") else None,
+            ModelReport.model_validate(data["model"]) if data.get("model") else None,
+            ShardForm(**data.get("shard_form") or _shard_form_of_tab(data)),
         )
-        loaded = file and Loaded(file[0], CollateConfig.from_dict(file[1]))
-        settings = Settings(chosen, loaded, frozenset(data.get("findings", [])))
-        resplit = Resplit.of(**data["resplit"]) if data.get("resplit") else None
-        trial = LengthTrial.model_validate(data["trial"]) if data.get("trial") else None
-        model = ModelReport.model_validate(data["model"]) if data.get("model") else None
-        return Work(self._source(data), data["split"], settings, history, resplit, trial, model)
+
+
+def _loaded(data: Any, read: Callable[[Any], CollateConfig]) -> Loaded | None:
+    return Loaded(data[0], read(data[1])) if data else None
+
+
+def _shard_form_of_tab(data: Any) -> dict[str, Any]:
+    """Released work has the form among a tab's marks."""
+    form = data.get("marks", {}).get("ShardMarks", {})
+    return {**form, "shards": str(form.get("shards") or "")}
 
 
 def _work_data(work: Work) -> dict[str, Any]:
@@ -129,19 +177,26 @@ def _work_data(work: Work) -> dict[str, Any]:
             return data | {"exclude": len(config.exclude)}
         return config.model_dump(mode="json", include=names)
 
-    def data(settings: Settings, write: Any) -> dict[str, Any]:
+    def data(settings: Settings, write: Callable[[CollateConfig], Any]) -> dict[str, Any]:
+        asked, splits = settings.asked, settings.resplit
         return {
             "config": settings.chosen and write(settings.chosen),
             "loaded": settings.loaded and [settings.loaded.name, write(settings.loaded.config)],
             "findings": sorted(settings.findings),
+            "resplit": splits and splits.how.as_keywords(),
+            "record": splits and splits.record,
+            "settings_asked": asked
+            and vars(asked) | {"own": changes(asked.own), "derived": sorted(asked.derived)},
+            "derived_on": settings.derived_on,
+            "derived_for": settings.derived_for,
         }
 
     return {
         **asdict(work.source),
         "split": work.split,
-        "resplit": work.resplit and work.resplit.as_keywords(),
         "trial": work.trial and work.trial.model_dump(),
         "model": work.model and work.model.model_dump(),
+        "shard_form": asdict(work.shards),
         **data(work.settings, CollateConfig.to_dict),
         "history": [data(each, changes) for each in work.history],
     }

@@ -62,7 +62,7 @@ class Scene:
 
     @property
     def is_large(self) -> bool:
-        return is_sampled(self.corpus)
+        return is_sampled(*self.key)
 
     @property
     def lengths(self) -> LengthSummary:

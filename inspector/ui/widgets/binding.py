@@ -98,17 +98,16 @@ def optional_number(
 ) -> Keywords:
     """As `bound`, for a text box that holds a number or nothing: a number box can't be emptied."""
     written = "" if value is None else str(value).removesuffix(".0")
-    return bound(session, name, written, lambda typed: write(_parse_number(typed.strip(), whole)))
+    return bound(session, name, written, lambda typed: write(parse_number(typed, whole)))
 
 
-def _parse_number(typed: str, whole: bool) -> float | None:
-    if not typed:
-        return None
-    with suppress(ValueError, OverflowError):
-        if math.isfinite(number := int(typed) if whole else float(typed)):
+def parse_number(typed: str, whole: bool) -> float | None:
+    with suppress(ValueError):
+        number = None if not typed.strip() else int(typed) if whole else float(typed)
+        if whole or number is None or math.isfinite(number):
             return number
-    wanted = "a whole number, such as 16000" if whole else "a number, such as 2.5"
-    raise CollateError(f"“{typed}” is not {wanted}. Type one, or leave it empty.")
+    wanted = "a whole number, such as 16" if whole else "a number, such as 2.5"
+    raise CollateError(f"“{typed.strip()}” is not {wanted}. Type one, or leave it empty.")
 
 
 def expander(label: str, key: str, icon: str | None = None) -> Any:
@@ -142,10 +141,3 @@ def uploader(session: Session, label: str, name: str, load: Callable[[Session, A
             load(session, file)
 
     st.file_uploader(label, key=key, on_change=action(session, take))
-
-
-def download(label: str, data: Any, name: str, mime: str, **style: Any) -> None:
-    """`data` is bytes, or a function that makes them when the button is pressed."""
-    st.download_button(
-        label, data, name, mime, on_click="ignore", icon=":material/download:", **style
-    )

@@ -17,10 +17,13 @@ _GUTTER = 46  # pixels for the labels of a y axis, so that charts above each oth
 def histogram(
     bars: Sequence[Bar], units: Units, *, log_x: bool, log_y: bool = False, by: str | None = None
 ) -> Spec:
-    """Lengths, with a selection named `brush` over the field `low`."""
+    """Lengths, with a selection `brush` over `low`, and if stacked, `bar` of a `group`."""
     layer = _bars(bars, units, log_x, log_y)
     layer["params"] = [{"name": "brush", "select": {"type": "interval", "encodings": ["x"]}}]
     if by:
+        click = {"type": "point", "fields": ["group"], "toggle": False}
+        layer["params"].append({"name": "bar", "select": click})
+        layer["encoding"]["opacity"] = {"condition": {"param": "bar", "value": 1}, "value": 0.35}
         groups = list(dict.fromkeys(bar.group for bar in bars))
         layer["encoding"]["color"] = {
             "field": "group",

@@ -20,11 +20,12 @@ from ...wording import counted, percent
 from ..state.scene import Scene
 from ..state.session import Session
 from . import checked, text, waiting
-from .binding import action, download, tabs
+from .binding import action, tabs
+from .downloads import download
 
-ESTIMATED = f"Estimated from {SAMPLE_SIZE:,} of the clips. The exact figures are on their way."
-_PROBLEMS_WRAPPED = 12
-_PROBLEMS_LISTED = 2000  # more would slow the page, and the CSV has all
+ESTIMATED = f"Estimated from {SAMPLE_SIZE:,} clips or windows. The exact figures are on their way."
+_PROBLEMS_UNFOLDED = 12
+_PROBLEMS_LISTED = 500  # more would slow the page, and the CSV has all
 
 
 def headline_and_figures(
@@ -73,7 +74,8 @@ def _figure_row(scene: Scene, figures: Figures) -> None:
 def clips_in_a_step(figures: Figures) -> str:
     """Such as "17 to 32 clips"."""
     fewest, _, most = figures.rows
-    return ("" if fewest == most else f"{fewest:,} to ") + counted(most, "clip")
+    noun = "window" if figures.windowed else "clip"
+    return ("" if fewest == most else f"{fewest:,} to ") + counted(most, noun)
 
 
 def show_tabs(
@@ -131,10 +133,11 @@ def problem_table(causes: pl.DataFrame) -> None:
     shown = problems.head(_PROBLEMS_LISTED).select(
         File="path", Kind=pl.col("kind").str.replace_all("_", " "), Cause="message"
     )
-    if shown.height <= _PROBLEMS_WRAPPED:
+    # A data frame would cut off the causes, which are the longest cells.
+    with st.container(
+        height="content" if shown.height <= _PROBLEMS_UNFOLDED else 420, border=False
+    ):
         text.table(shown.columns, shown.fill_null("").rows())
-    else:
-        st.dataframe(shown, hide_index=True, height=320, alt="Problems")
     if problems.height > shown.height:
         text.plain(f"The first {shown.height:,} of {problems.height:,}; the CSV has all.", "small")
     download("Problems as CSV", lambda: to_csv(problems), "problems.csv", "text/csv")

@@ -4,9 +4,11 @@ from contextlib import suppress
 
 import streamlit as st
 
-from ...collate import CollateError
+from ...collate import CollateConfig, CollateError
 from ...collate.clips import clips_of
+from ...corpus import Corpus
 from ...corpus.options import Progress
+from ..state.jobs import Job
 from ..state.scene import Scene
 from ..state.session import Session
 from . import text, waiting
@@ -15,22 +17,27 @@ from .binding import action
 _STATISTICS = "statistics"
 
 
-def await_trimming(scene: Scene) -> bool:
-    """Whether the page can be planned. Until trimming has had its pass, its progress is shown.
-
-    One pass serves every threshold, and it is kept in the index.
-    """
-    session, corpus, audio = scene.session, scene.corpus, scene.config.audio
-    if not audio.trim_db or not corpus.clips["has_audio"].any():
+def silence_job(session: Session, corpus: Corpus, config: CollateConfig) -> Job[bool] | None:
+    """The pass that trimming needs, if it is on. It serves every threshold, and is kept."""
+    if not config.audio.trim_db or not corpus.clips["has_audio"].any():
         session.jobs.forget("silence")
-        return True
+        return None
 
     def measure(progress: Progress) -> bool:
         with suppress(CollateError):  # the page explains it
-            clips_of(corpus).sound(scene.config, progress)
+            clips_of(corpus).sound(config, progress)
         return True
 
-    job = session.job("silence", (corpus, audio.sample_rate, audio.channels), measure)
+    return session.job(
+        "silence", (corpus, config.audio.sample_rate, config.audio.channels), measure
+    )
+
+
+def await_trimming(scene: Scene) -> bool:
+    """Whether the page can be planned. Until trimming has had its pass, its progress is shown."""
+    session = scene.session
+    if (job := silence_job(session, *scene.key)) is None:
+        return True
     job.ended.wait(waiting.PATIENCE)
     is_done = job.done
     if is_done and job.error is None:
@@ -100,4 +107,5 @@ def adopt_finished(session: Session) -> None:
 
 
 def _statistics_key(session: Session) -> object:
-    return session.split, session.work.resplit, session.config.audio, session.config.features
+    resplit = session.work.settings.resplit
+    return session.split, resplit, session.config.audio, session.config.features

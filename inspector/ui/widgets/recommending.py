@@ -5,8 +5,10 @@ from collections.abc import Callable
 import streamlit as st
 from pydantic import Field, InstanceOf
 
+from ...collate.clips import clips_of
 from ...corpus.options import Progress
 from ...plan import Offer, Recommendation, recommend
+from ...plan.asked import derive
 from ...wording import counted, percent
 from .. import navigation
 from ..state.scene import Scene
@@ -18,7 +20,6 @@ _NAME = "recommend"
 
 
 class Recommended(Marks):
-    max_shapes: int | None = None
     found: InstanceOf[Recommendation] | None = Field(default=None, exclude=True)
     situation: object = Field(default=None, exclude=True)
     """The settings as `found` left them."""
@@ -34,47 +35,45 @@ def button(scene: Scene) -> None:
 
 
 def max_shapes(scene: Scene) -> None:
-    """A box for the most shapes that Recommend may use. Changing it recommends again."""
-    marks = scene.session.marks_of(Recommended)
+    session = scene.session
 
     def limit(count: int | None) -> None:
-        marks.max_shapes, marks.found = count, None
-        if count is None:  # full batches are how a config keeps to its shapes
-            scene.session.change({"batching.drop_last": False})
-        _start(scene)
+        session.ask(session.asked.with_max_shapes(count))
 
     st.text_input(
         "Most shapes",
         placeholder="any",
-        help="A compiled model is built anew for each shape of tensor. Give a number, and "
-        "Recommend chooses batches that draw on no more than that. `--max-shapes`",
-        **optional_number(scene.session, "max_shapes", marks.max_shapes, limit, whole=True),
+        help="A compiled model is built anew for each shape of tensor. Give a number, and the "
+        "batches draw on no more than that. Choosing a strategy empties it. `--max-shapes`",
+        **optional_number(session, "max_shapes", session.asked.max_shapes, limit, whole=True),
     )
-    if marks.max_shapes and not _in_use(scene.session):
-        text.plain("Recommend applies it.", "small")
 
 
 def job_function(scene: Scene) -> Callable[[Progress], Recommendation]:
     """What a press of Recommend would work out now."""
-    base = scene.session.work.settings.chosen
-    shapes = scene.session.marks_of(Recommended).max_shapes
-    model = scene.model
-    return lambda progress: recommend(
-        scene.corpus, base, max_shapes=shapes, model=model, progress=progress
-    )
+    asked, starting, model = scene.session.asked, scene.session.starting, scene.model
+
+    def work(progress: Progress) -> Recommendation:
+        base = derive(clips_of(scene.corpus), asked.for_recommend())
+        given = None if base == starting else base  # with none, it explains the rate and labels
+        return recommend(
+            scene.corpus, given, max_shapes=asked.max_shapes, model=model, progress=progress
+        )
+
+    return work
 
 
 def adopt(session: Session, found: Recommendation) -> None:
-    session.adopt(found.config, as_given=True)
+    session.ask(session.asked.recommended(found), found.config)
     marks = session.marks_of(Recommended)
-    marks.found, marks.situation = found, session.situation
+    marks.found, marks.situation = found, (session.situation, session.config)
 
 
 def adopt_finished(session: Session) -> None:
     """Adopt a recommendation that has arrived, unless a setting was changed meanwhile."""
     if (job := session.jobs.get(_NAME)) is None:
         return
-    if job.cancelled or job.key != _job_key(session):
+    if job.cancelled or job.key != session.situation:
         session.jobs.forget(_NAME)
     elif waiting.is_ready(job):  # which reruns later, even on a page without its progress
         session.jobs.forget(_NAME)
@@ -108,11 +107,11 @@ def _offer(scene: Scene, offer: Offer) -> None:
     session, figures = scene.session, offer.figures
 
     def use() -> None:
-        session.adopt(offer.config)
+        session.ask(session.asked.adopting(offer.config, session.config, fits_pool=False))
         session.say("good", f"Adopted: {offer.title.lower()}. {offer.asks}")
 
     about = "" if figures.exact else "about "
-    steps = counted(figures.steps, "training step")
+    steps = counted(figures.steps, scene.units.step_noun)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         text.section(
             f"{offer.title}: {about}{percent(figures.padding)} padding, {steps}", offer.asks
@@ -120,15 +119,11 @@ def _offer(scene: Scene, offer: Offer) -> None:
         st.button(f"Use {offer.name}", on_click=action(session, use), width=110)
 
 
-def _job_key(session: Session) -> object:
-    return session.situation, session.marks_of(Recommended).max_shapes
-
-
 def _in_use(session: Session) -> Recommendation | None:
     marks = session.marks_of(Recommended)
-    return marks.found if marks.situation == session.situation else None
+    return marks.found if marks.situation == (session.situation, session.config) else None
 
 
 def _start(scene: Scene) -> None:
     if not _in_use(scene.session):
-        scene.session.job(_NAME, _job_key(scene.session), job_function(scene))
+        scene.session.job(_NAME, scene.session.situation, job_function(scene))

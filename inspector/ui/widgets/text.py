@@ -17,7 +17,7 @@ _COLOURS = f":root {{ --real: {REAL}; --padded: {PADDED}; --cropped: {CROPPED}; 
 _SHEETS = [sheet.read_text("utf-8") for sheet in sorted(Path(__file__).parent.glob("*.css"))]
 _STYLE = f"<style>{_COLOURS}{''.join(_SHEETS)}</style>"
 _LONGEST = 4000  # characters
-_LONGEST_CODE = 40_000  # characters; highlighting more slows the browser
+LONGEST_CODE = 40_000  # characters; highlighting more slows the browser
 CONTROLS = {
     "layout": "Layout",
     "audio_root": "Audio root",
@@ -78,8 +78,8 @@ def notice(words: str, tone: str = "note") -> None:
 def code(source: str, language: str | None) -> None:
     """A block of code, with a button that copies it."""
     is_long = source.count("\n") > 30
-    st.code(source[:_LONGEST_CODE], language, wrap_lines=True, height=460 if is_long else "content")
-    if len(source) > _LONGEST_CODE:
+    st.code(source[:LONGEST_CODE], language, wrap_lines=True, height=460 if is_long else "content")
+    if len(source) > LONGEST_CODE:
         plain("This is its beginning. The download has it all.", "small")
 
 

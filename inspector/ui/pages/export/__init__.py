@@ -12,12 +12,12 @@ from ....export.snippets import model_snippet
 from ....plan import Figures
 from ....present.summary import describe_losses
 from ....wording import percent
-from ...state.jobs import WRITING
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import checked, text, trying, waiting
-from ...widgets.binding import as_pills, download, remembered
+from ...widgets.binding import as_pills, remembered
 from ...widgets.common import ESTIMATED, cautions, config_download, headline_and_figures, show_tabs
+from ...widgets.downloads import download
 from . import manifests, shards
 
 _LANGUAGES = {".py": "python", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
@@ -53,7 +53,7 @@ def show(scene: Scene) -> None:
         "Report": _report,
         "The config": _config,
     }
-    show_tabs(scene, "exports", panels, shards.TITLE if WRITING in scene.session.jobs else None)
+    show_tabs(scene, "exports", panels, shards.TITLE if shards.job_of(scene.session) else None)
 
 
 def _evaluation(scene: Scene) -> None:
@@ -81,10 +81,16 @@ def _config(scene: Scene) -> None:
     text.code(scene.config.to_json(), "json")
 
 
+def _script(source: str, name: str) -> None:
+    text.code(source, "python")
+    if len(source) > text.LONGEST_CODE:
+        download(f"Download {name}", lambda: source, name, "text/x-python")
+
+
 def _snippets(scene: Scene) -> None:
     with st.container(gap="xsmall", key="folder_snippet"), text.showing_errors():
         text.section("For this folder", "Put collate.json beside your script, and paste this.")
-        text.code(folder_snippet(scene.corpus, scene.config), "python")
+        _script(folder_snippet(scene.corpus, scene.config), "train.py")
     with st.container(gap="xsmall", key="dataset_snippet"):
         text.section("For your own Dataset", "Its items may be arrays, tuples or dicts.")
         text.code(dataset_snippet(scene.config), "python")
@@ -96,7 +102,7 @@ def _model(scene: Scene) -> None:
             "Does padding change its answers, and which batching is fastest for it?",
             "Run this where you train, beside collate.json. The app never runs your code.",
         )
-        text.code(model_snippet(scene.corpus), "python")
+        _script(model_snippet(scene.corpus), "check.py")
     checked.show(scene, "Load model.json here, and Recommend, Tune and Compare will follow it.")
 
 
@@ -118,10 +124,11 @@ def _targets(scene: Scene) -> None:
     made = waiting.result_of(
         session, "export", (scene.key, name), lambda _: export(*scene.key, name), "Exporting"
     )
+    with button:
+        file, make = f"{name}.zip", made.zip if made else None
+        download(f"Download {file}", make, file, "application/zip", key="bundle")
     if made is None:
         return
-    with button:
-        download(f"Download {name}.zip", made.zip, f"{name}.zip", "application/zip")
     text.notice(f"Padding predicted with {target.title}: {percent(made.padding)}.")
     for warning in made.warnings:
         text.notice(warning, "warning")
@@ -139,9 +146,11 @@ def _report(scene: Scene) -> None:
         "One self-contained HTML file: the histogram, the problems, the comparison, a batch, "
         "the config, the lengths that you tried on the Tune page, and your model's verdict.",
     )
+    button = st.container()
     key = (*scene.key, trying.current_trial(scene), scene.model)
     page = waiting.result_of(
         scene.session, "report", key, lambda _: report_html(*key), "Writing the report"
     )
-    if page is not None:
-        download("Download report.html", page, "report.html", "text/html")
+    with button:
+        make = None if page is None else lambda: page
+        download("Download report.html", make, "report.html", "text/html")

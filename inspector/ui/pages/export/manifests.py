@@ -1,5 +1,7 @@
 """Downloading the corpus as manifests, without the excluded clips."""
 
+from functools import partial
+
 import streamlit as st
 
 from ....export.manifests import make_manifests
@@ -8,7 +10,8 @@ from ....wording import counted, join_names
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text, waiting
-from ...widgets.binding import as_pills, download, remembered
+from ...widgets.binding import as_pills, remembered
+from ...widgets.downloads import download
 
 _TITLES = {"nemo": "NeMo", "lhotse": "Lhotse", "kaldi": "Kaldi", "csv": "CSV"}
 
@@ -36,11 +39,11 @@ def show(scene: Scene) -> None:
     made = waiting.result_of(
         session, "manifests", key, lambda _: make_manifests(*key), "Writing the manifests"
     )
+    with button:
+        name, make = f"{form}-manifests.zip", partial(zipped, made.files) if made else None
+        download(f"Download {name}", make, name, "application/zip", key="manifests")
     if made is None:
         return
-    with button:
-        name = f"{form}-manifests.zip"
-        download(f"Download {name}", lambda: zipped(made.files), name, "application/zip")
     names = join_names(made.names, 12)
     text.notice(f"They hold {made.count:,} of the {counted(len(corpus), 'clip')}, in {names}.")
     for notice in made.notices:

@@ -5,10 +5,10 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from ....corpus import Corpus, CorpusError
+from ....corpus import Corpus, CorpusError, Resplit
 from ....corpus.memory import recall
 from ....present.groups import group_columns
-from ....wording import counted, percent
+from ....wording import counted, join_names, percent
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text
@@ -16,9 +16,12 @@ from ...widgets.binding import action, as_pills, as_selectbox, bound, remembered
 
 _BY_CLIP = ""
 _MOST_OFFERED = 1000  # values in a list; a longer one is slow to open
+_MOST_NAMED = 20
 
 
 class SplitMarks(Marks):
+    shows: str = ""
+    """The splits in use when the form was last filled in from them."""
     by: str = _BY_CLIP
     dev: float = 10.0
     test: float = 10.0
@@ -29,6 +32,9 @@ class SplitMarks(Marks):
 def show(scene: Scene) -> None:
     session, corpus = scene.session, scene.corpus
     marks = session.marks_of(SplitMarks)
+    if (in_use := corpus.resplitting) and marks.shows != repr(in_use):
+        _fill_in(marks, in_use)
+    marks.shows = repr(in_use)
     has_text = corpus.has("text")
     columns = [name for name in group_columns(corpus) if name != "split"] + ["text"] * has_text
     if marks.by not in columns:
@@ -53,7 +59,7 @@ def show(scene: Scene) -> None:
         st.number_input(
             "Test (%)", disabled=bool(marks.held_out), **share, **remembered(session, marks, "test")
         )
-        st.number_input("Seed", 0, width=110, **remembered(session, marks, "seed"))
+        st.number_input("Seed", step=1, width=110, **remembered(session, marks, "seed"))
         if marks.by not in (_BY_CLIP, "text"):
             _held_out(scene, marks)
     how = f"All the clips of one {marks.by} stay in one split."
@@ -73,10 +79,19 @@ def show(scene: Scene) -> None:
         if corpus.resplitting:
             st.button(
                 "Back to the corpus's own splits",
-                on_click=action(session, session.resplit, None, None),
+                on_click=action(session, session.resplit, None),
             )
     if corpus.splits:
-        _current_splits(scene, corpus)
+        _current_splits(scene, scene.kept.corpus)
+
+
+def _fill_in(marks: SplitMarks, how: Resplit) -> None:
+    shares = dict(how.shares)
+    dev, test = shares.get("dev", 0.0), shares.get("test", 0.0)
+    marks.by, marks.seed = how.by or _BY_CLIP, how.seed
+    marks.held_out = list(test) if isinstance(test, tuple) else []
+    marks.dev = 0.0 if isinstance(dev, tuple) else round(100 * dev, 9)
+    marks.test = marks.test if isinstance(test, tuple) else round(100 * test, 9)
 
 
 def _held_out(scene: Scene, marks: SplitMarks) -> None:
@@ -99,12 +114,16 @@ def _apply_split(scene: Scene, marks: SplitMarks) -> None:
         raise CorpusError("Dev and test leave nothing to train on. Lower one of them.")
     percents = {"train": 100 - marks.dev - test, "dev": marks.dev, "test": test}
     shares = {name: share / 100 for name, share in percents.items() if share}
-    scene.session.resplit(
-        shares | ({"test": marks.held_out} if marks.held_out else {}), marks.by or None, marks.seed
-    )
+    held = {"test": marks.held_out} if marks.held_out else {}
+    how, now = Resplit.of(shares | held, marks.by or None, marks.seed), scene.session.work.settings
+    if now.resplit and now.resplit.how == how:  # to deal again would move the kept clips
+        scene.session.say("note", "These are the splits in use. Another seed deals them anew.")
+    else:
+        scene.session.resplit(how)
 
 
 def _current_splits(scene: Scene, corpus: Corpus) -> None:
+    """`corpus` is without the excluded clips."""
     sizes = corpus.clips.group_by("split").agg(pl.len(), pl.col("seconds").sum())
     found = {name: rest for name, *rest in sizes.rows()}
     text.section("The new splits" if corpus.resplitting else "The corpus's own splits")
@@ -113,4 +132,9 @@ def _current_splits(scene: Scene, corpus: Corpus) -> None:
         + scene.units.total(found[name][1])
         for name in corpus.splits[:12]
     }
+    if (how := corpus.resplitting) and how.by not in (None, "id", "text"):
+        values = how.column(corpus.clips).cast(pl.String)
+        for name in said.keys() - {"train"}:
+            held = values.filter(corpus.clips["split"] == name).drop_nulls().unique().sort()
+            said[name] += f". Held out: {join_names(held, _MOST_NAMED)}"
     text.facts(said)

@@ -52,8 +52,9 @@ def _headline(scene: Scene, figures: Figures | None) -> None:
             f"{'' if figures.exact else 'About '}{percent(figures.padding)} of an epoch is "
             f"padding, and {percent(figures.lost)} of the {scene.units.content_noun} is lost",
             f"{figures.clips:,} of {len(scene.corpus):,} clips are used, with "
-            f"{describe_losses(figures)}{deferred if figures.deferred else ''}. A step has "
-            f"{clips_in_a_step(figures)}, and the largest batch is {list(figures.peak_shape)}."
+            f"{describe_losses(figures)}{deferred if figures.deferred else ''}. "
+            f"A {scene.units.step_noun} has {clips_in_a_step(figures)}, "
+            f"and the largest tensor is {list(figures.peak_shape)}."
             if figures.exact
             else ESTIMATED,
         )

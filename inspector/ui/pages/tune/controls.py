@@ -5,7 +5,7 @@ from itertools import cycle
 import streamlit as st
 
 from ....collate.features import extractor_for
-from ....plan import PRESETS, apply_preset, preset_of, with_edges
+from ....plan import PRESETS, preset_of
 from ....plan.compare import ABOUT
 from ....present.groups import group_columns
 from ....wording import percent
@@ -121,6 +121,9 @@ def _batching(scene: Scene) -> None:
         field(scene, "batching.parts", "Parts")
     with right:
         recommending.max_shapes(scene)
+    own = session.asked.own.batching.batch_size
+    if own and "caps" not in session.asked.derived and (batching.batch_size or own) < own:
+        text.plain(f"Most clips is lowered from {own:,}, so that batches come out full.", "small")
     if batching.parts > 1:
         text.plain(ABOUT["parts"], "small")
     if batching.strategy == "pools":
@@ -134,7 +137,7 @@ def _batching(scene: Scene) -> None:
             st.button(
                 "Fit edges",
                 on_click=action(
-                    session, lambda: session.adopt(with_edges(scene.corpus, session.config))
+                    session, lambda: session.ask(session.asked.with_fitted_edges(session.config))
                 ),
             )
         field(scene, "batching.edges", f"Edges ({scene.units.name})")
@@ -210,7 +213,7 @@ def _presets(scene: Scene) -> None:
     in_use = preset_of(scene.config)
 
     def use(name: str) -> None:
-        session.adopt(apply_preset(session.config, name))
+        session.ask(session.asked.with_preset(name))
 
     for name, preset in PRESETS.items():
         with st.container(border=True, gap="xsmall"):

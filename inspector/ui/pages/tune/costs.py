@@ -7,7 +7,7 @@ import streamlit as st
 from ....collate.features import extractor_for
 from ....corpus.memory import recall
 from ....plan import Plan, infinite_ctc, who_pays
-from ....present.filters import Picked, Treated
+from ....present.filters import Picked
 from ....present.summary import groupings
 from ....present.treatment import rows_by_loss
 from ....wording import counted, percent
@@ -97,7 +97,8 @@ def _cut_clip_viewer(scene: Scene, plan: Plan) -> None:
             "Clips that lose the most", format_func=names.__getitem__, **as_selectbox(names, tied)
         )
         if st.button(f"Show the {counted(len(rows), 'clip')} cropped or dropped"):
-            show_clips(scene, Treated(how="cut"))
+            cut = [f"{units.length(seconds)} is cut" for seconds in plan.cut_seconds[rows].tolist()]
+            show_clips(scene, Picked.of(corpus, rows, "cropped or dropped", cut, scene.config))
     viewer(scene, index, "cut_viewer")
 
 

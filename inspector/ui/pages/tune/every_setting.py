@@ -43,7 +43,7 @@ def _json_editor(scene: Scene) -> None:
     def apply(written: str) -> None:
         marks.draft = None
         try:
-            session.adopt(CollateConfig.from_json(written), as_given=True)
+            session.replace_config(CollateConfig.from_json(written), session.work.settings.loaded)
         except CollateError as error:
             marks.draft = (session.config, written, text.explain(error))
 

@@ -77,7 +77,7 @@ def field(
         tied = optional_number(session, key, value, write, whole=numbers == {"integer"})
         st.text_input(placeholder=empty, **shown, **tied)
     else:
-        written = "" if value is None else json.dumps(value, ensure_ascii=False)
+        written = "" if value in (None, ()) else json.dumps(value, ensure_ascii=False)
         tied = bound(session, key, written, lambda new: write(_parse(new, path, types)))
         hint = "a list, with commas" if "array" in types and empty == "none" else empty
         st.text_input(placeholder=hint, **shown, **tied)
