@@ -1,9 +1,7 @@
 """Batching as other toolkits do it: ranges of length, each with a fixed number of rows."""
 
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,25 +11,14 @@ from ...collate.batching.partition import Caps
 from ...collate.batching.schedule import Schedule
 from ...collate.ruler import Ruler
 from ...wording import counted, percent
+from ..simulation import Average, bucket_dealer, simulate
 from .translation import Translation
 
 # The tests hold the predictions that follow to the toolkits' real samplers.
 _COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50)  # the numbers of buckets to try
 _NEAR_ENOUGH = 0.005  # of padding
 _STEP_WEIGHT = 0.1  # a tenth more steps is as far off as one more point of padding
-_ROWS_TO_AVERAGE = 20_000  # a small corpus is simulated for several epochs
-_MOST_EPOCHS = 50
 _HEADROOM = 100  # with no limit and no budget, the last bucket ends at this × the longest clip
-
-Dealer = Callable[[np.random.Generator], Iterable[tuple[Ints, int]]]
-"""Draws an epoch: runs of kept clips, each with the rows that it is cut into."""
-
-
-class Average(NamedTuple):
-    """The figures of an average epoch: a toolkit shuffles in its own way."""
-
-    padding: float
-    steps: int
 
 
 @dataclass(frozen=True)
@@ -149,32 +136,9 @@ def _with_edges(translation: Translation, schedule: Schedule, wanted: list[int])
         edges |= {longest, max(longest, min(ruler.max_samples or budget, budget))}
     ends = sorted(edges)
     rows = rows_for(translation, ruler.padded(ends))
-    bucket = np.searchsorted(ends, samples)
-    members = np.split(np.argsort(bucket, kind="stable"), np.cumsum(np.bincount(bucket))[:-1])
-
-    def deal(rng: np.random.Generator) -> Iterable[tuple[Ints, int]]:
-        return zip(map(rng.permutation, members), rows, strict=False)
-
-    average = simulate(schedule, deal, translation.config.batching.drop_last)
+    deal = bucket_dealer(samples, np.array(ends), rows)
+    average = simulate(deal, len(samples), ruler, translation.config.batching.drop_last)
     return Buckets(schedule, ends, rows, budget, average)
-
-
-def simulate(schedule: Schedule, deal: Dealer, drop_last: bool) -> Average:
-    """Average some epochs. The padding is 1 if none has a batch."""
-    kept, rng = schedule.rows, np.random.default_rng(0)
-    real = padded = 0.0
-    batches = 0
-    epochs = min(math.ceil(_ROWS_TO_AVERAGE / len(kept.samples)), _MOST_EPOCHS)
-    for _ in range(epochs):
-        for dealt, rows in deal(rng):
-            run = dealt[: len(dealt) - len(dealt) % rows] if drop_last else dealt
-            if len(run):
-                starts = np.arange(0, len(run), min(rows, len(run)))
-                lengths = np.maximum.reduceat(kept.padded[run], starts).astype(float)
-                padded += float(lengths @ np.diff(starts, append=len(run)))
-                real += float(kept.samples[run].sum(dtype=np.float64))
-                batches += len(starts)
-    return Average(1 - real / padded if padded else float(not batches), round(batches / epochs))
 
 
 def boundary(schedule: Schedule, samples: int) -> float:

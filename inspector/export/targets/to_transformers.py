@@ -10,7 +10,8 @@ from ...collate.arrays import Ints
 from ...collate.features import extractor_for
 from ...corpus import Corpus
 from ..result import Export
-from .buckets import carried_schedule, rows_for, say_nearest, simulate
+from ..simulation import simulate
+from .buckets import carried_schedule, rows_for, say_nearest
 from .cropping import crop_source, limits_source
 from .translation import Translation
 
@@ -41,7 +42,8 @@ def build(corpus: Corpus, config: CollateConfig) -> Export:
     schedule = carried_schedule(translation)
     kept, grouped = schedule.rows, batching.strategy != "random"
     [rows] = rows_for(translation, kept.padded.max(keepdims=True))
-    average = simulate(schedule, partial(_deal, kept.samples, rows, grouped), batching.drop_last)
+    deal = partial(_deal, kept.samples, rows, grouped)
+    average = simulate(deal, len(kept.samples), schedule.ruler, batching.drop_last)
     if batching.batch_seconds is not None:
         translation.caveat(
             "batching.batch_seconds",
@@ -73,7 +75,7 @@ def _deal(
         order = order[np.lexsort((-samples[order], np.arange(len(order)) // size))]
         longest = int(samples[order].argmax())  # it goes first, to run out of memory early
         order[[0, longest]] = order[[longest, 0]]
-    return [(order, rows)]
+    return [(samples[order], rows)]
 
 
 def _is_for_whisper(translation: Translation) -> bool:

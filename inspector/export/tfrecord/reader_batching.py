@@ -11,6 +11,7 @@ from ...collate.batching.partition import Caps
 from ...collate.notices import Notice
 from ...collate.ruler import Ruler
 from ...wording import counted
+from ..simulation import bucket_dealer, simulate
 
 
 class ReaderBuckets(NamedTuple):
@@ -48,21 +49,6 @@ def reader_buckets(samples: Ints, ruler: Ruler, has_config: bool) -> ReaderBucke
             'clips, as many as fit at the longest length. Strategy "buckets" fills them better.'
         )
     notices = [Notice("strategy", text) for text in texts]
-    return ReaderBuckets(edges, sizes, _padding(samples, edges, sizes, ruler), notices)
-
-
-def _padding(samples: Ints, edges: Ints, sizes: Ints, ruler: Ruler) -> float:
-    """The padding of one epoch of the reader's batches, were its shuffle perfect."""
-    samples = np.random.default_rng(0).permutation(samples)
-    bucket = np.searchsorted(edges, samples)
-    real = padded = 0
-    for number, size in enumerate(sizes.tolist()):
-        run = samples[bucket == number]
-        if ruler.config.batching.drop_last:
-            run = run[: len(run) - len(run) % size]
-        if run.size:
-            starts = np.arange(0, len(run), size)
-            rows = np.diff(starts, append=len(run))
-            real += int(ruler.positions(run).sum())
-            padded += int((ruler.padded(np.maximum.reduceat(run, starts)) * rows).sum())
-    return 1 - real / padded if padded else 0.0
+    deal = bucket_dealer(samples, edges, sizes.tolist())
+    average = simulate(deal, len(samples), ruler, batching.drop_last)
+    return ReaderBuckets(edges, sizes, average.padding, notices)
