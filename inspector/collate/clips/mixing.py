@@ -71,7 +71,7 @@ def mix(members: Mapping[str, Any], weights: Mapping[str, float] | None = None) 
 
 def join(tables: list[Clips]) -> Clips:
     """The tables end to end. Raises `CollateError`, naming two that can't share a batch."""
-    if len(tables) > 1 and any(table.member_weights for table in tables):
+    if any(table.member_weights for table in tables):
         raise CollateError("A mix with weights can't be part of another. Name all members in one.")
     first = tables[0]
     for other in tables[1:]:

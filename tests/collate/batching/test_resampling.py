@@ -296,6 +296,7 @@ def test_members_that_cannot_share_a_batch_are_named(members, sample_data):
         (ConcatDataset([Subset(audio, [])]), config, "is empty"),
         (mix({"a": audio, "x": [{"colour": "red"}]}), config, "In the member 'x': Item 0"),
         (mix({"m": mix({"a": audio}, {"a": 1}), "a": audio}), config, "can't be part of another"),
+        (mix({"m": mix({"a": audio}, {"a": 1})}), config, "can't be part of another"),
         (
             mix({"a": audio, "q": silent}, {"a": 1, "q": 1}),
             config.updated({"length.min_seconds": 0.1}),
