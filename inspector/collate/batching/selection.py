@@ -70,6 +70,16 @@ def in_effect(config: CollateConfig, train: bool) -> CollateConfig:
     return config.model_copy(update=changes)
 
 
+def unfit_for_training(clips: Clips, config: CollateConfig) -> dict[Fate, Bools]:
+    """A mask of the clips that training leaves out under any limits, for each reason."""
+    unfit = {}
+    if clips.is_truncated.any():
+        unfit[Fate.TRUNCATED] = clips.is_truncated & learns_transcript(clips, config)
+    if label_kind(config.labels.kind).is_score and not clips.is_transformed and clips.has("label"):
+        unfit[Fate.UNSCORED] = ~clips.column("label").is_filled()
+    return unfit | {Fate.LEAKED: clips.is_leaked}
+
+
 class Selection:
     """Which clips are kept, and how much of each. Only trimming reads audio, and tells `progress`.
 
@@ -105,7 +115,9 @@ class Selection:
         self._limit = round((self.requested.max_seconds or 0) * ruler.rate)
         self.fates = self._fates(self.samples, slice(None))
         if train:
-            self._leave_out_unfit()
+            is_kept = self.fates <= Fate.CROPPED
+            for fate, is_unfit in unfit_for_training(clips, config).items():
+                self.fates[is_kept & is_unfit] = fate
         if clips.tokens is not None and clips.max_tokens:
             is_wordy = clips.tokens > clips.max_tokens
             self.fates[is_wordy & (self.fates <= Fate.CROPPED)] = Fate.TOO_MANY_TOKENS
@@ -177,15 +189,6 @@ class Selection:
         if too_long == "auto" or not as_in_training:
             return np.where(self.is_transcribed, uncropped, Fate.CROPPED)
         return Fate.CROPPED
-
-    def _leave_out_unfit(self) -> None:
-        clips, is_kept = self.clips, self.fates <= Fate.CROPPED
-        if clips.is_truncated.any():
-            self.fates[is_kept & clips.is_truncated & self.is_transcribed] = Fate.TRUNCATED
-        is_scored = label_kind(self.config.labels.kind).is_score and not clips.is_transformed
-        if is_scored and clips.has("label"):
-            self.fates[is_kept & ~clips.column("label").is_filled()] = Fate.UNSCORED
-        self.fates[is_kept & clips.is_leaked] = Fate.LEAKED
 
     def _needed_by_ctc(self) -> Ints:
         if (needed := ctc_lengths(self.clips, self.config.labels)) is None:

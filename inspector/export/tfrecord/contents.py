@@ -9,7 +9,7 @@ from ...collate import CollateConfig
 from ...collate.arrays import Bools, Ints
 from ...collate.batching.checks import notices_of
 from ...collate.batching.schedule import Schedule
-from ...collate.batching.selection import UNFIT, Fate
+from ...collate.batching.selection import UNFIT, Fate, unfit_for_training
 from ...collate.clips import clips_of
 from ...collate.cuts import Cuts
 from ...collate.notices import Fix, Notice
@@ -94,15 +94,14 @@ def plan_contents(
 
 def _without_unfit(corpus: Corpus) -> tuple[Corpus, list[Notice]]:
     """Without what a loader leaves out of training under any config. Records lose the marks."""
-    table, is_training = clips_of(corpus), ~corpus.held_out
-    has_text = corpus.clips["text"].is_not_null().to_numpy()
-    unfit = {Fate.TRUNCATED: table.is_truncated & has_text, Fate.LEAKED: table.is_leaked}
+    unfit = unfit_for_training(clips_of(corpus), CollateConfig())
+    is_training = ~corpus.held_out
     notices = [
         Notice("dropped", f"The shards lack {counted(count, 'training clip')}: {UNFIT[fate]}.")
         for fate, mask in unfit.items()
         if (count := int((mask & is_training).sum()))
     ]
-    kept = corpus.filter(~(is_training & (unfit[Fate.TRUNCATED] | unfit[Fate.LEAKED])))
+    kept = corpus.filter(~(is_training & np.any([*unfit.values()], axis=0)))
     if not len(kept):
         raise ExportError(f"No clip is left. {notices[0].text}")
     return kept, notices

@@ -270,7 +270,9 @@ def _arranged(values: Any) -> Any:
 def _labels(ids: Any, lengths: Any) -> Tensors:
     settings = SETTINGS["labels"]
     if settings["score"]:
-        return {"labels": ids[:, 0], "label_lengths": lengths}
+        scores = ids[:, 0]
+        real = scores != float(settings["pad_value"])
+        return {"labels": scores, "label_lengths": tf.cast(real, tf.int64)}
     pad_value = tf.constant(settings["pad_value"], tf.int64)
     if settings["multi_hot"]:
         ids = tf.where(tf.sequence_mask(lengths, tf.shape(ids)[1]), ids, -tf.ones_like(ids))

@@ -257,3 +257,14 @@ def test_scores_reach_the_reader(corpus, tmp_path):
     load, config, report = exported(scored, tmp_path, {"labels.kind": "score"})
     assert_same_batches(scored, config, load(train=False))
     assert report.warnings == ()
+
+
+def test_a_missing_score_in_evaluation_has_no_length(corpus, tmp_path):
+    scored = corpus.with_columns(label=["N/A", *["2.5"] * 23], split=["test"] * 24)
+    load, config, _ = exported(scored, tmp_path, {"labels.kind": "score"})
+    assert_same_batches(scored, config, load(train=False))
+
+
+def test_a_truncated_clip_with_a_placeholder_for_text_is_kept(sample_data, tmp_path):
+    messy = open_corpus(sample_data / "messy").with_columns(text=pl.lit("_"))
+    assert write_shards(messy, tmp_path / "out").records == len(messy)
