@@ -12,6 +12,7 @@ from .batching.checks import notices_of
 from .batching.partition import Caps
 from .batching.sampler import refuse_without_loader
 from .batching.selection import DROPPED_BY, Fate, Selection
+from .clips.labels import check_commas
 from .clips.survey import Surveyor, table_of
 from .config import CollateConfig
 from .errors import CollateError
@@ -89,6 +90,7 @@ class Collator:
             raise _dropped(f"{examples[row].name(row)} ({length})", Fate(fates[row]))
         if self._unchecked > 0 or fates.any():
             self._unchecked -= len(rows)
+            check_commas(selection.clips, self.config.labels)
             self._build.notices.extend(notices_of(selection, within="one batch"))
         cuts = selection.cut(rows, np.ones(len(rows)), self._draws(fates), np.zeros_like(rows))
         self._watch_budget(cuts.length, ruler)

@@ -280,6 +280,27 @@ def test_scores_are_floats_and_a_clip_with_none_is_not_trained_on(tmp_path):
         make_dataloader(items([0.1], label="loud"), defaults(labels={"kind": "score"}))
 
 
+@pytest.mark.parametrize("others", [["980"], ["2,500"], ["0.5"], ["3,5", "0.5"]])
+def test_a_score_whose_comma_may_mark_thousands_is_refused(tmp_path, others):
+    scores, settings = ["1,234", *others], defaults(labels={"kind": "score"})
+    rows = [items([0.1], label=score)[0] for score in scores]
+    corpus = corpus_of(tmp_path, [0.1] * len(scores), label=scores)
+    for build in (make_dataloader, plan_epoch):
+        with pytest.raises(CollateError, match="'1,234' could mark decimals or thousands"):
+            build(corpus, settings)
+    with pytest.raises(CollateError, match="could mark decimals or thousands"):
+        Collator(settings)(rows)
+
+
+def test_other_scores_of_any_split_show_a_decimal_comma(tmp_path):
+    scores, splits = ["3,5", "4", "1,234", "#DIV/0!"], ["train", "train", "test", "test"]
+    corpus = corpus_of(tmp_path, [0.1] * 4, label=scores).with_columns(split=splits)
+    settings = defaults(labels={"kind": "score"})
+    for split, expected in (("train", [3.5, 4]), ("test", [1.234, -100])):
+        (batch,) = make_dataloader(corpus.select(split), settings, train=False)
+        assert batch["labels"].tolist() == pytest.approx(expected)
+
+
 def shorten(clip):
     return clip | {"audio": clip["audio"][:-9], "text": clip["text"] + " b"}
 

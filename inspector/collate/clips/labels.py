@@ -15,6 +15,7 @@ from .column import Column
 from .table import Clips
 
 WHISPER_TOKENS = 448  # the positions of its decoder, in every checkpoint
+_MAY_BE_THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$"
 
 
 class ArrayLabel(NamedTuple):
@@ -109,6 +110,7 @@ def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
         )
     if len(clips.origins) > 1 and encoder.kind.takes_text and not clips.is_transformed:
         _check_members(clips, labels)
+    check_commas(clips, labels)
     may_fail = encoder.kind.column and (labels.unknown is None or labels.width)
     if not may_fail or clips.is_transformed or not (clips.has("text") or clips.has("label")):
         return
@@ -129,6 +131,27 @@ def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
         except CollateError as error:
             key = None if encoder.kind.is_score else "labels.vocabulary"
             raise CollateError(f"{where} {error}", key) from None
+
+
+def check_commas(clips: Clips, labels: Labels) -> None:
+    """Refuse a score such as "1,234", unless others show that the commas mark decimals."""
+    if not label_kind(labels.kind).is_score or clips.is_transformed:
+        return
+
+    def first_unclear() -> int | None:
+        if not (unclear := clips.column("label").matches(_MAY_BE_THOUSANDS)).any():
+            return None
+        cells = clips.whole().column("label")
+        has_decimals = cells.matches(r"\d,\d") & ~cells.matches(_MAY_BE_THOUSANDS)
+        is_settled = has_decimals.any() and not cells.matches(r"\.\d").any()
+        return None if is_settled else int(unclear.argmax())
+
+    if (clip := clips.recall("commas", first_unclear)) is not None:
+        raise CollateError(
+            f"In {clips.name(clip)}: the comma in the score {clips.column('label')[clip]!r} could "
+            "mark decimals or thousands. Write the scores with decimal points and no thousands "
+            "separators."
+        )
 
 
 def _check_members(clips: Clips, labels: Labels) -> None:

@@ -15,7 +15,9 @@ from ..config.labels import Labels
 from ..errors import CollateError
 
 Lookup = Callable[[str], int]
-PLACEHOLDER = r"(?i)^(?:[\W_]*|<\w*>|\[\w*\]|#?n/?a|none|null|nan|unk|unknown|dummy|infer)$"
+PLACEHOLDER = (
+    r"(?i)^(?:[\W_]*|<\w*>|\[\w*\]|#?n/?a|#div/0!|#value!|none|null|nan|unk|unknown|dummy|infer)$"
+)
 """A cell that only holds the place of a transcript or a score."""
 SEPARATORS = "|;,"
 """What parts the names in a cell. The first that it holds counts, as a name may hold a comma."""
