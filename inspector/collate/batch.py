@@ -52,7 +52,7 @@ class BatchBuilder:
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
         rate = self.ruler(examples).rate
-        rows = [self.checked(self.read(each, rate, n), n) for n, each in enumerate(examples)]
+        rows = [self.require_finite(self.read(each, rate, n), n) for n, each in enumerate(examples)]
         batch = self.assemble(rows)
         self.notices.warn()
         return without_rows(batch) if rows[0].cut.is_filler else batch
@@ -85,7 +85,7 @@ class BatchBuilder:
         signals = {"inputs": main}
         for key, twin in example.aligned.items():
             if key == "inputs":
-                raise _taken(key, "Rename that aligned signal.")
+                raise _key_clash(key, "Rename that aligned signal.")
             if abs(total - (other := waveform.sample_count(twin, rate))) > _ALIGNMENT_SLACK:
                 raise CollateError(
                     f"In {example.name(row)} the input has {total} samples and {key!r} has "
@@ -95,7 +95,7 @@ class BatchBuilder:
             signals[key] = waveform.fit(waveform.execute(twin, self.config, rate, cut), len(main))
         return Row(example, cut, rate, signals)
 
-    def checked(self, row: Row, number: int) -> Row:
+    def require_finite(self, row: Row, number: int) -> Row:
         """The same row. Raises `BadClip` if it has NaN or infinite samples that are not allowed."""
         for key, samples in row.signals.items():
             if waveform.is_finite(samples):
@@ -162,13 +162,15 @@ class BatchBuilder:
         )
         if config.output.waveform:
             own["waveform"] = waveform_beside([row.signals["inputs"] for row in rows], placement)
-        own |= self._labels.batch(examples, placement) | self.origins(rows)
+        own |= self._labels.batch(examples, placement) | self.provenance(rows)
         for key in batch.keys() & {*own, "labels", "label_lengths"}:
-            raise _taken(key, "Rename that aligned signal.")
+            raise _key_clash(key, "Rename that aligned signal.")
         batch |= own
         for key, plain in plain_fields(examples).items():
             if key in batch:
-                raise _taken(key, "Remove it from items.passthrough, or rename it in transform.")
+                raise _key_clash(
+                    key, "Remove it from items.passthrough, or rename it in transform."
+                )
             batch[key] = plain
         return batch
 
@@ -183,16 +185,16 @@ class BatchBuilder:
         stacked = padding.pad(rows, starts, padded, config.padding, fill)
         return padding.arrange(stacked, config.output)
 
-    def origins(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    def provenance(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
         """Where the rows came from and which step they serve, where the config makes that vary."""
-        config, origins = self.config, {}
+        config, fields = self.config, {}
         if config.length.has_windows or config.audio.trim_db:
-            origins["start_seconds"] = np.array([row.cut.start / row.rate for row in rows])
+            fields["start_seconds"] = np.array([row.cut.start / row.rate for row in rows])
         if config.augment.speeds:
-            origins["speeds"] = np.array([row.cut.speed for row in rows], np.float32)
+            fields["speeds"] = np.array([row.cut.speed for row in rows], np.float32)
         if (step := rows[0].cut.step) is not None:
-            origins |= {f"step_{name}": np.array(n, np.int64) for name, n in step._asdict().items()}
-        return origins
+            fields |= {f"step_{name}": np.array(n, np.int64) for name, n in step._asdict().items()}
+        return fields
 
 
 def without_rows(batch: Any) -> Any:
@@ -209,7 +211,7 @@ def first_rows(values: Any, count: int) -> Any:
     return values[:count] if has_rows else values
 
 
-def _taken(key: str, remedy: str) -> CollateError:
+def _key_clash(key: str, remedy: str) -> CollateError:
     return CollateError(f"The batch already has {key!r}. {remedy}")
 
 

@@ -75,7 +75,7 @@ class Collator:
         examples = self._surveyor.read(items)
         for row, example in enumerate(examples if self._excluded else ()):
             if example.id in self._excluded:
-                raise _dropped(example.name(row), Fate.EXCLUDED)
+                raise _drop_error(example.name(row), Fate.EXCLUDED)
         if examples and (self._has_rules or self._unchecked > 0):
             examples = self._with_cuts(examples)
         return as_tensors(self._build(examples))
@@ -87,7 +87,7 @@ class Collator:
         fates, ruler, rows = selection.fates, selection.ruler, selection.kept
         if fates[row := int(fates.argmax())] > Fate.CROPPED:
             length = ruler.format_length(selection.samples[row] / ruler.rate)
-            raise _dropped(f"{examples[row].name(row)} ({length})", Fate(fates[row]))
+            raise _drop_error(f"{examples[row].name(row)} ({length})", Fate(fates[row]))
         if self._unchecked > 0 or fates.any():
             self._unchecked -= len(rows)
             check_commas(selection.clips, self.config.labels)
@@ -121,7 +121,7 @@ class Collator:
             )
 
 
-def _dropped(name: str, fate: Fate) -> CollateError:
+def _drop_error(name: str, fate: Fate) -> CollateError:
     return CollateError(
         f"The config drops {name} through {DROPPED_BY.get(fate, 'labels.kind')}, and a Collator "
         "never drops. Use make_dataloader(dataset, config), or give your DataLoader a BatchSampler "

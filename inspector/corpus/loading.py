@@ -15,7 +15,7 @@ from ..collate import CollateConfig
 from ..collate.arrays import Bools, Ints, Samples
 from ..collate.clips import Clips, Column, Origin
 from ..collate.clips.labels import ignores_text
-from ..collate.clips.sources import tabled
+from ..collate.clips.sources import ready_table
 from ..collate.clips.table import Progress
 from ..collate.items.example import Example, Signal
 from ..collate.notices import Fix, Notice, as_keyword
@@ -28,7 +28,7 @@ from .table import Corpus, split_names
 _AUDIO_IS_MISSING = ("truncated", "corrupt", "segment_past_end")
 
 
-@tabled.register
+@ready_table.register
 def clips_table(corpus: Corpus) -> Clips:
     """Its columns, and whatever is worked out from them, are kept for as long as the corpus is."""
 

@@ -17,7 +17,7 @@ from ..collate.clips import Source, clips_of
 from ..collate.cuts import Cut
 from ..collate.labels import label_kind
 from ..collate.loading.reading import CutReader
-from .tf_exit import awaited
+from .tf_exit import awaited_at_exit
 from .tf_shapes import Shape, batch_shapes, time_axis
 
 _PREFETCH = 2  # batches. Fixed, since autotuning lets buffers grow to a share of all memory.
@@ -103,11 +103,11 @@ def make_tf_dataset(
         return [batch[key] for key in shapes]
 
     def one_pass(_: Any) -> Any:
-        places = tf.numpy_function(awaited(next_pass), [], tf.int64)
+        places = tf.numpy_function(awaited_at_exit(next_pass), [], tf.int64)
         return tf.data.Dataset.from_tensor_slices(tf.ensure_shape(places, [None, 2]))
 
     def load(place: Any) -> dict[str, Any]:
-        values = tf.numpy_function(awaited(flat), [place], types)
+        values = tf.numpy_function(awaited_at_exit(flat), [place], types)
         return {key: tf.ensure_shape(v, shapes[key]) for key, v in zip(shapes, values, strict=True)}
 
     threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)

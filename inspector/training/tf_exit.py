@@ -24,7 +24,7 @@ _started = 0
 _exiting = threading.Event()
 
 
-def awaited(function: Callable[..., Any]) -> Callable[..., Any]:
+def awaited_at_exit(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, for TensorFlow's threads to call."""
 
     @functools.wraps(function)

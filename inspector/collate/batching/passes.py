@@ -107,7 +107,7 @@ class Passes:
         self.close_pass()
         if self._is_unchecked:
             self._is_unchecked = False
-            shared = {"configs": digest(self._config.to_json()), **self._shared(self._epoch)}
+            shared = {"configs": digest(self._config.to_json()), **self._rank_digests(self._epoch)}
             require_agreement(f"train={self._train}", shared, _SAME_ON_EVERY_RANK)
         self._open_pass = this_pass = object()
         epoch, consumed = self._epoch, self._consumed
@@ -132,7 +132,7 @@ class Passes:
         self.close_pass()
         return self._epoch, self._consumed
 
-    def _shared(self, epoch: int) -> dict[str, int]:
+    def _rank_digests(self, epoch: int) -> dict[str, int]:
         """Digests of what must be the same on every rank, besides the config."""
         return {}
 

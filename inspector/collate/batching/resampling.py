@@ -34,14 +34,14 @@ class Resampling:
                     f"The config drops every clip of the member {names[member]!r}, so it can't get "
                     "its share. Loosen the limits, or give it the weight 0."
                 )
-            groups, rates = _divided(groups, rates, codes[kept], weights[codes[kept]], 0)
+            groups, rates = _divide_groups(groups, rates, codes[kept], weights[codes[kept]], 0)
         if settings.balance:
             codes = _codes(clips, "balance", settings.balance)[kept]
-            groups, rates = _balanced(groups, rates, codes, settings.strength)
+            groups, rates = _balance_groups(groups, rates, codes, settings.strength)
         if settings.weights:
             weights = _weights(clips, kept, settings.weights)
             codes = np.unique(weights, return_inverse=True)[1]
-            groups, rates = _divided(groups, rates, codes, weights, 1)
+            groups, rates = _divide_groups(groups, rates, codes, weights, 1)
         self.rates = rates
         """The times that each kept clip comes in an epoch, on average."""
         self._groups, self._sizes = groups, np.bincount(groups)
@@ -80,13 +80,17 @@ def timeline(copies: Ints, counts: Ints, phases: Floats) -> Ints:
     return np.argsort((copies + phases) / counts, kind="stable")
 
 
-def _balanced(groups: Ints, rates: Floats, codes: Ints, strength: float) -> tuple[Ints, Floats]:
+def _balance_groups(
+    groups: Ints, rates: Floats, codes: Ints, strength: float
+) -> tuple[Ints, Floats]:
     """Clips with no value keep their share, and the values divide the rest."""
-    groups, rates = _divided(groups, rates, (codes >= 0).astype(np.int64), np.ones(len(codes)), 1)
-    return _divided(groups, rates, codes + 1, np.ones(len(codes)), 1 - strength)
+    groups, rates = _divide_groups(
+        groups, rates, (codes >= 0).astype(np.int64), np.ones(len(codes)), 1
+    )
+    return _divide_groups(groups, rates, codes + 1, np.ones(len(codes)), 1 - strength)
 
 
-def _divided(
+def _divide_groups(
     groups: Ints, rates: Floats, codes: Ints, weights: Floats, power: float
 ) -> tuple[Ints, Floats]:
     """Part each group by `codes`, and its turns among the parts as weight × count^power.

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..clips.lengths import described
+from ..clips.lengths import sampler_table
 from ..config import CollateConfig, check_config
 from ..cuts import Cut
 from ..errors import CollateError
@@ -62,7 +62,7 @@ class BatchSampler(Passes):
             'length.too_long "windows"': config.length.has_windows,
         }
         refuse_without_loader("BatchSampler", needs_cuts)
-        clips = described(seconds, config, sample_rate, ids, label_lengths)
+        clips = sampler_table(seconds, config, sample_rate, ids, label_lengths)
         if clips.has_audio.any():
             clips.check_loadable()
         self._follow(Schedule(clips, config, train=train), rank, world_size)
@@ -112,7 +112,7 @@ class BatchSampler(Passes):
             self._orders[epoch] = digest(f"{clips} {sums} {self.world_size}") >> 33
         return self._orders[epoch]
 
-    def _shared(self, epoch: int) -> dict[str, int]:
+    def _rank_digests(self, epoch: int) -> dict[str, int]:
         return {"clips": self.schedule.clips.checksum, "epochs or batches": self._order(epoch)}
 
     def _order_at(self, epoch: int, consumed: int) -> dict[str, int]:

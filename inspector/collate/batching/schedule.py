@@ -136,7 +136,7 @@ class Schedule(Selection):
             order, sizes, repeated = np.arange(len(rows.samples)), np.ones_like(rows.samples), 0
         else:
             shuffler = None if in_order and world_size == 1 else rng
-            order, sizes = self._arranged(rows, order, sizes, shuffler, world_size)
+            order, sizes = self._arrange_steps(rows, order, sizes, shuffler, world_size)
         if cuts is None:
             clips = order if self._all_kept else self.kept[order]
         else:
@@ -147,7 +147,7 @@ class Schedule(Selection):
             lengths,
             sizes,
             self.ruler.padded_batches(lengths, sizes),
-            partial(self._placed, cuts, number, order),
+            partial(self._cuts_in_order, cuts, number, order),
             number,
             world_size,
             batching.parts,
@@ -194,7 +194,7 @@ class Schedule(Selection):
         order = timeline(copies, counts[cuts.clip], phases)
         return replace(rows, timeline=order, copies=counts[cuts.clip])
 
-    def _arranged(
+    def _arrange_steps(
         self, rows: Rows, order: Ints, sizes: Ints, rng: np.random.Generator | None, world_size: int
     ) -> Grouping:
         """The steps shuffled and dealt to the ranks, and each cut into its parts."""
@@ -212,7 +212,7 @@ class Schedule(Selection):
             order, sizes = _reordered(order, sizes, turns.ravel())
         return order, sizes
 
-    def _placed(self, cuts: Cuts | None, epoch: int, order: Ints) -> Cuts:
+    def _cuts_in_order(self, cuts: Cuts | None, epoch: int, order: Ints) -> Cuts:
         return (self.cuts(epoch) if cuts is None else cuts)[order]
 
     def _rows(self, lengths: Ints) -> Rows:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..config import CollateConfig, check_config
 from ..errors import CollateError
 from .column import Column
-from .sources import Source, clips_of, table_of_lengths, tabled
+from .sources import Source, clips_of, ready_table, table_of_lengths
 from .table import Clips
 
 
@@ -37,7 +37,7 @@ class Lengths(np.ndarray[Any, np.dtype[np.float64]]):
         return self.of, (np.asarray(self), self.sample_rate, self.clips)
 
 
-@tabled.register
+@ready_table.register
 def _table(lengths: Lengths) -> Clips:
     own = table_of_lengths(lengths, rates=lengths.sample_rate or np.nan)
     if lengths.clips is None:
@@ -66,7 +66,7 @@ def measure_lengths(dataset: Source, config: CollateConfig) -> Lengths:
     return Lengths.of(clips.seconds, clips.rate(config), clips)
 
 
-def described(
+def sampler_table(
     seconds: ArrayLike,
     config: CollateConfig,
     sample_rate: float | None,
@@ -74,7 +74,7 @@ def described(
     label_lengths: ArrayLike | None,
 ) -> Clips:
     """The table of `BatchSampler`'s lengths, with what its other arguments say of them."""
-    clips = tabled(seconds) or table_of_lengths(seconds)
+    clips = ready_table(seconds) or table_of_lengths(seconds)
     if clips.in_steps and config.items.sample_rate not in (None, 1):
         raise CollateError(
             "These lengths were measured with no sample rate, so they count samples. Call "

@@ -21,7 +21,7 @@ class Mix:
     def __len__(self) -> int:
         return sum(map(len, self.members.values()))
 
-    def joined(self, tables: list[Clips]) -> Clips:
+    def join_tables(self, tables: list[Clips]) -> Clips:
         """Its table, from those of its members."""
         names = list(self.members)
         named = [table.prefixed(f"{name}:") for name, table in zip(names, tables, strict=True)]

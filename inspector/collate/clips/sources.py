@@ -41,12 +41,12 @@ def clips_of(
     """
     if config is not None:
         check_config(config)
-    clips = tabled(source) or _read_table(source, config or CollateConfig(), skip)
+    clips = ready_table(source) or _read_table(source, config or CollateConfig(), skip)
     return replace(clips, is_transformed=True) if is_transformed else clips
 
 
 @singledispatch
-def tabled(source: Any) -> Clips | None:
+def ready_table(source: Any) -> Clips | None:
     """The table of a source that has one without being read. A corpus registers itself here."""
     return source if isinstance(source, Clips) else None
 
@@ -77,7 +77,7 @@ def table_of_lengths(lengths: Any, **known: Any) -> Clips:
 
 def _read_table(source: Any, config: CollateConfig, skip: bool) -> Clips:
     if isinstance(source, Mix):
-        return source.joined([_member(*each, config, skip) for each in source.members.items()])
+        return source.join_tables([_member(*each, config, skip) for each in source.members.items()])
     _check_indexed(source)
     if _wraps_table(source) and hasattr(source, "datasets"):
         members = [member for member in source.datasets if len(member)]
@@ -92,7 +92,7 @@ def _read_table(source: Any, config: CollateConfig, skip: bool) -> Clips:
         is_lengths = len(getattr(source, "shape", ())) == 1
     if is_lengths:
         return table_of_lengths(source)
-    return _surveyed(source, Surveyor(config, Notices(), skip))
+    return _survey_dataset(source, Surveyor(config, Notices(), skip))
 
 
 def _member(name: str, source: Any, config: CollateConfig, skip: bool) -> Clips:
@@ -111,7 +111,7 @@ def _wraps_table(source: Any) -> bool:
     else:
         return False
     return any(
-        isinstance(member, Mix) or tabled(member) or _wraps_table(member) for member in members
+        isinstance(member, Mix) or ready_table(member) or _wraps_table(member) for member in members
     )
 
 
@@ -136,7 +136,7 @@ class _Watched:
                 self.reads.setdefault(corpus, []).append((number, row))
 
 
-def _surveyed(dataset: Any, surveyor: Surveyor) -> Clips:
+def _survey_dataset(dataset: Any, surveyor: Surveyor) -> Clips:
     watched = _Watched(dataset)
     clips, origin = survey(watched, surveyor)
     origin.dataset = dataset

@@ -121,7 +121,7 @@ class Executor:
             seed_for(row, config.batching.seed, "cut")
             row = self._transformed(row, self._hooks.transform, number)
         try:
-            return self._build.checked(row, number)
+            return self._build.require_finite(row, number)
         except BadClip as error:
             return skip(error, self._hooks.skips)
 
@@ -167,5 +167,5 @@ class Executor:
         seed_for(rows[0], build.config.batching.seed, "processor")  # some dither, and CLAP's draws
         padded = build.padded_length(rows, build.ruler(examples))
         batch = self._hooks.processor([*map(build.normalised, rows)], padded, self._train)
-        batch.details |= as_tensors(build.origins(rows) | plain_fields(examples))
+        batch.details |= as_tensors(build.provenance(rows) | plain_fields(examples))
         return batch

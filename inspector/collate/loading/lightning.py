@@ -53,7 +53,7 @@ def reopen_stopped_epoch(sampler: Passes) -> None:
         loop._combined_loader_states_to_load = []
 
 
-def align(loop: Any, sampler: Passes, has_length: bool) -> None:
+def align_with_loop(loop: Any, sampler: Passes, has_length: bool) -> None:
     """Bring a sampler that has loaded its state, and the loop's restored counts, to one place."""
     epoch, consumed = sampler.upcoming()
     batches, epochs = loop.epoch_loop.batch_progress, loop.epoch_progress.current

@@ -20,7 +20,7 @@ from ..errors import CollateError
 from ..notices import Notice
 from .executor import Executor, LoaderHooks, Salvaged
 from .hooks import Transform
-from .lightning import align, calling_fit_loop, reopen_stopped_epoch
+from .lightning import align_with_loop, calling_fit_loop, reopen_stopped_epoch
 from .reading import CutReader
 from .stream import IdentityDataset, StreamSampler
 
@@ -59,7 +59,7 @@ class Loader(DataLoader[Any]):
         self._steps = None if isinstance(sampler, StreamSampler) else len(self)
         self._pass = this_pass = object()
         try:
-            made = self._recounted(map(self._unwrapped, super().__iter__()), consumed)
+            made = self._with_step_totals(map(self._record_skipped, super().__iter__()), consumed)
             for delivered, batch in enumerate(made, consumed + 1):
                 sampler.delivered = epoch, delivered
                 if batch is not _NOTHING:
@@ -73,14 +73,14 @@ class Loader(DataLoader[Any]):
                 self._steps = None
                 sampler.close_pass()  # persistent workers keep an abandoned pass open
 
-    def _unwrapped(self, batch: Any) -> Any:
+    def _record_skipped(self, batch: Any) -> Any:
         if isinstance(batch, Salvaged):
             self.skipped.update(batch.skipped)
             batch = _NOTHING if batch.batch is None else batch.batch
         self.report_skipped()
         return batch
 
-    def _recounted(self, batches: Iterator[Any], consumed: int) -> Iterator[Any]:
+    def _with_step_totals(self, batches: Iterator[Any], consumed: int) -> Iterator[Any]:
         """Wait for all the parts of each step, and give them the totals of what they hold."""
         parts = self.recounted_parts
         if parts == 1:
@@ -108,7 +108,7 @@ class Loader(DataLoader[Any]):
         self.batch_sampler.load_state_dict(state)
         if (loop := calling_fit_loop("_load_combined_loader_states", refuses=True)) is not None:
             self._counts_whole_epoch = isinstance(self.batch_sampler, CutSampler)
-            align(loop, self.batch_sampler, has_length=self._counts_whole_epoch)
+            align_with_loop(loop, self.batch_sampler, has_length=self._counts_whole_epoch)
 
     def report_skipped(self) -> None:
         """Warn of the first few skipped clips, once each."""

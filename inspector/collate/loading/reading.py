@@ -61,9 +61,9 @@ class CutReader:
         order, prefix = self._orders[origin], self._prefixes[origin]
         if not (order or prefix or self._fills_labels):
             return examples
-        return [self._joined(*each, order, prefix) for each in zip(examples, rows, strict=True)]
+        return [self._as_member(*each, order, prefix) for each in zip(examples, rows, strict=True)]
 
-    def _joined(
+    def _as_member(
         self, example: Example | Skipped, row: int, order: list[int] | None, prefix: str
     ) -> Example | Skipped:
         """The example as one among those of all the origins."""

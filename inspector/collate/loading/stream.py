@@ -144,7 +144,7 @@ class StreamSampler(Passes):
         refusal, has_batches = None, False
         for salt in count():
             # One step's worth waits behind each pool, so that the last is never a mere remnant.
-            pool, waiting, has_more = _refilled(pool, entries, size, step)
+            pool, waiting, has_more = _refill_pool(pool, entries, size, step)
             if not salt:
                 self._check_first(pool)
             if not pool:
@@ -237,15 +237,15 @@ class _Chunks(IterableDataset[Any]):
         return Entry(example, self._surveyor.measure(example, number))
 
 
-def _refilled(
+def _refill_pool(
     pool: list[Entry], entries: Iterator[Entry], size: int, step: int
 ) -> tuple[list[Entry], list[Entry], bool]:
     """The next pool, the entries that wait behind it, and whether the stream may have more."""
     pool = list(pool)
-    samples = sum(_stored(entry) for entry in pool)
+    samples = sum(_stored_samples(entry) for entry in pool)
     for entry in entries:
         pool.append(entry)
-        samples += _stored(entry)
+        samples += _stored_samples(entry)
         if len(pool) >= size + step:
             return pool[:-step], pool[-step:], True
         if samples >= MAX_POOL_SAMPLES:
@@ -253,7 +253,7 @@ def _refilled(
     return pool, [], False
 
 
-def _stored(entry: Entry) -> int:
+def _stored_samples(entry: Entry) -> int:
     signal = entry.example.signal
     return signal.frames * signal.channels * (1 + len(entry.example.aligned))
 

@@ -54,7 +54,7 @@ class ProcessorAdapter:
         if self._kind.takes_text and getattr(processor, "tokenizer", None) is not None:
             self._targets = Targets(call, self.inputs.keys, self._notices)
         self._check_names()
-        self.config = self._fitted(config)
+        self.config = self._fit_config(config)
         """The config to plan and cut with: the user's, with what the processor settles."""
         self._ruler = Ruler(self.config, call.rate)
         self._width = config.labels.width or 0
@@ -147,7 +147,7 @@ class ProcessorAdapter:
         if absent := [name for name in names if name not in {*known, *self.inputs.keys}]:
             raise call.refusal(f"its model also takes {', '.join(absent)}")
 
-    def _fitted(self, config: CollateConfig) -> CollateConfig:
+    def _fit_config(self, config: CollateConfig) -> CollateConfig:
         rate = self._call.rate
         if config.audio.sample_rate not in (None, rate):
             raise CollateError(

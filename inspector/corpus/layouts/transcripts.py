@@ -119,13 +119,14 @@ def _pairs(scan: Scan) -> pl.DataFrame:
         if _is_one_annotation(scan):
             audio = scan.neighbours.filter(ends_with(pl.col("file"), AUDIO_EXTENSIONS))
         pairs = audio.with_columns(
-            transcript=_paired(scan, audio, _ENDINGS), annotation=_paired(scan, audio, _MARKS)
+            transcript=_companion_files(scan, audio, _ENDINGS),
+            annotation=_companion_files(scan, audio, _MARKS),
         )
         scan.memo.transcripts = pairs.drop_nulls("annotation") if scan.is_file else pairs
     return scan.memo.transcripts
 
 
-def _paired(scan: Scan, audio: pl.DataFrame, endings: tuple[str, ...]) -> pl.Series:
+def _companion_files(scan: Scan, audio: pl.DataFrame, endings: tuple[str, ...]) -> pl.Series:
     """For each audio file, the file of the same name with the earliest of the endings."""
     name, key = pl.col("name"), pl.col("key")
     ending = f"(?i)({'|'.join(map(re.escape, endings))})$"

@@ -106,12 +106,14 @@ def _caps(translation: Translation) -> Caps:
     limits = translation.config.batching.model_dump(
         include={"batch_size", "batch_seconds", "quadratic_seconds"}
     )
-    return Caps.of(Ruler(translation.carried().updated({"batching": limits}), translation.rate))
+    return Caps.of(
+        Ruler(translation.carried_config().updated({"batching": limits}), translation.rate)
+    )
 
 
 def carried_schedule(translation: Translation) -> Schedule:
     """The clips that the toolkit keeps, and their lengths in samples."""
-    schedule = Schedule(translation.trained, translation.carried())
+    schedule = Schedule(translation.trained, translation.carried_config())
     if over := int((_caps(translation).fitting(schedule.rows.padded) == 0).sum()):
         translation.caveat(
             "length.max_seconds",

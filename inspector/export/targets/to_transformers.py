@@ -87,7 +87,7 @@ def _is_for_whisper(translation: Translation) -> bool:
 
 def _wav2vec2(translation: Translation) -> tuple[str, str, str]:
     """The extractor's class, the lines that make it, and the lines of `collate` that use it."""
-    config, padding = translation.config, translation.carried().padding
+    config, padding = translation.config, translation.carried_config().padding
     width = translation.plan.channels or 1
     making = f"""\
 EXTRACTOR = Wav2Vec2FeatureExtractor(
@@ -138,7 +138,7 @@ START_TOKENS = (50257, 50258)  # <|startoftranscript|>, in English-only and mult
 
 
 def _source(translation: Translation, arguments: str, name: str, making: str, using: str) -> str:
-    length = translation.carried().length
+    length = translation.carried_config().length
     least, most = (
         round((s or 0) * translation.rate) for s in (length.min_seconds, length.max_seconds)
     )

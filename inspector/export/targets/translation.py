@@ -160,7 +160,7 @@ class Translation:
                 f"recordings of the same lengths at {self.rate:,} Hz.",
             )
 
-    def carried(self) -> CollateConfig:
+    def carried_config(self) -> CollateConfig:
         """What the toolkit does to lengths, as a config. Batching is left to the caller."""
         left = unsupported_keys(self.config, self._taken)
         keys = [key for key in self._values if key.startswith(("length.", "padding."))]

@@ -64,7 +64,7 @@ def plan_contents(
         zeros = np.zeros_like(frames)
         cuts = Cuts(np.arange(len(frames)), zeros, frames, np.ones(len(frames)), zeros)
     else:
-        cuts, ruler, notices = _planned(corpus, config, progress)
+        cuts, ruler, notices = _plan_cuts(corpus, config, progress)
         config, rate = ruler.config, ruler.rate
         corpus = replace(corpus.subset(cuts.clip), split_chosen=corpus.split_chosen)
     channels = corpus.clips["channels"].to_numpy()
@@ -107,7 +107,7 @@ def _without_unfit(corpus: Corpus) -> tuple[Corpus, list[Notice]]:
     return kept, notices
 
 
-def _planned(
+def _plan_cuts(
     corpus: Corpus, config: CollateConfig, progress: Progress | None
 ) -> tuple[Cuts, Ruler, list[Notice]]:
     """The cuts that are the same in every epoch, under the settings that shards support.

@@ -67,9 +67,14 @@ def try_lengths(
     check_config(config)
     _check_corpus(corpus, config)
     grounds, unit = grounds_of(corpus, config), "steps" if corpus.in_steps else "s"
-    corpus, config = _usable_clips(corpus, config), _relevant(corpus, config)
-    limits = _usual_lengths(corpus, config) if max_seconds is None else _checked(max_seconds)
-    work = {each: estimate(corpus, _at(config, each)).padded_seconds for each in {*limits, None}}
+    corpus, config = _usable_clips(corpus, config), _clip_settings(corpus, config)
+    limits = (
+        _usual_lengths(corpus, config) if max_seconds is None else _validate_lengths(max_seconds)
+    )
+    work = {
+        each: estimate(corpus, _with_maximum(config, each)).padded_seconds
+        for each in {*limits, None}
+    }
     lengths = tuple(TriedLength(max_seconds=each, time=work[each] / work[None]) for each in limits)
     trial, inputs = LengthTrial(lengths=lengths, unit=unit, grounds=grounds), Inputs(corpus, config)
     try:
@@ -93,7 +98,7 @@ def grounds_of(corpus: Corpus, config: CollateConfig) -> str:
         rows = corpus.clips.select("id", "frames", "seconds", "label", "speaker")
         return int(rows.filter(is_for_training(corpus)).hash_rows().to_numpy().sum())
 
-    settings = _relevant(corpus, config).to_json()
+    settings = _clip_settings(corpus, config).to_json()
     facts = recall(corpus, "trial", hash_clips), settings, config.exclude
     return hashlib.blake2b(repr(facts).encode(), digest_size=16).hexdigest()
 
@@ -131,7 +136,7 @@ def _usable_clips(corpus: Corpus, config: CollateConfig) -> Corpus:
     return corpus.subset(usable)
 
 
-def _relevant(corpus: Corpus, config: CollateConfig) -> CollateConfig:
+def _clip_settings(corpus: Corpus, config: CollateConfig) -> CollateConfig:
     """What the config does to a clip, with no maximum length, in random batches."""
     kept = config.model_dump(include={"audio", "augment", "length", "features"})
     if config.length.too_long == "auto" and has_transcript(clips_of(corpus), config).any():
@@ -139,11 +144,11 @@ def _relevant(corpus: Corpus, config: CollateConfig) -> CollateConfig:
     return CollateConfig().updated(kept | {"length.max_seconds": None, "labels.kind": "none"})
 
 
-def _at(config: CollateConfig, limit: float | None) -> CollateConfig:
+def _with_maximum(config: CollateConfig, limit: float | None) -> CollateConfig:
     return config.updated({"length.max_seconds": limit})
 
 
-def _checked(max_seconds: Iterable[float | None]) -> list[float | None]:
+def _validate_lengths(max_seconds: Iterable[float | None]) -> list[float | None]:
     limits = list(max_seconds) if isinstance(max_seconds, Iterable) else []
     is_valid = all(each is None or (isinstance(each, Real) and each > 0) for each in limits)
     if not (is_valid and 0 < len(limits) <= _MOST_LENGTHS):

@@ -28,7 +28,7 @@ from ..shards.rows import MAX_FIELDS, other_columns
 from .alignment import Form, align
 from .arrays import measure_arrays
 from .labels import label_lists
-from .long import parted
+from .long import part_into_series
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".data", ".asc", ".npy")
 _PROSE = re.compile(
@@ -84,7 +84,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
         scan.note(f"{said} If each row is a series, save the rows as X.npy.", "unused")
     if "part" in table.columns or arrays:
         table = table.sort("path", maintain_order=True)
-    clips, forms, names = _aligned(scan, table)
+    clips, forms, names = _align_channels(scan, table)
     rows = clips.select(
         "frames",
         "channels",
@@ -127,7 +127,11 @@ def _measure_texts(scan: Scan, files: list[str], choice: Choice) -> pl.DataFrame
     # In a few files, the first column may be ids that nothing names.
     few = len(files) <= _LOOKED_AT and "id" not in scan.options.column_map
     tried = table.drop_nulls("form").filter(pl.col("ids_repeat") | few)["path", "ids_repeat"].rows()
-    long = {f: found for f, ids in tried if (found := parted(scan, f, choice, ids)) is not None}
+    long = {
+        f: found
+        for f, ids in tried
+        if (found := part_into_series(scan, f, choice, ids)) is not None
+    }
     if not long:
         return table
     # Beside long tables, a file may say something of their series, and is then none itself.
@@ -163,7 +167,9 @@ def note_rate(scan: Scan) -> None:
         scan.note("With no rate, one step counts as one second.", fix=fix)
 
 
-def _aligned(scan: Scan, table: pl.DataFrame) -> tuple[pl.DataFrame, list[Any], tuple[str, ...]]:
+def _align_channels(
+    scan: Scan, table: pl.DataFrame
+) -> tuple[pl.DataFrame, list[Any], tuple[str, ...]]:
     """The usable files with `channels` and `at_columns`, their forms, and the channels' names."""
     counts = dict(table.drop_nulls("form").group_by("form", maintain_order=True).len().iter_rows())
     parsed = {text: json.loads(text) for text in counts}

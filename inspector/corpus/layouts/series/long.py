@@ -26,7 +26,7 @@ _LEAST_STEPS, _MOST_STEPS = 5, 100_000
 """With no word from the header or the user, only runs of such lengths suggest series."""
 
 
-def parted(scan: Scan, file: str, choice: Choice, has_ids: bool) -> pl.DataFrame | None:
+def part_into_series(scan: Scan, file: str, choice: Choice, has_ids: bool) -> pl.DataFrame | None:
     """A row for each series in a file; no rows if it may be several; None if it is one."""
     measure = partial(_series if has_ids else _first_column, choice=choice)
     try:
@@ -110,7 +110,7 @@ def _series(path: str, choice: Choice) -> pl.DataFrame:
         size = _without_counters(
             path, choice, size, series["at_ranges"][series["frames"].arg_max() or 0]
         )
-    return _described(series, size, kinds).with_columns(
+    return _as_file_rows(series, size, kinds).with_columns(
         key=pl.lit(" and ".join(names[p] for p in key)),
         count=count,
         sorted=order,
@@ -215,7 +215,7 @@ def _is_clock(name: str | None, values: list[float]) -> bool:
     return bool(named_so and (rises(values) or re.search(_CLOCK, plain(name))))
 
 
-def _described(series: pl.DataFrame, size: SeriesSize, kinds: dict[int, str]) -> pl.DataFrame:
+def _as_file_rows(series: pl.DataFrame, size: SeriesSize, kinds: dict[int, str]) -> pl.DataFrame:
     """The series as `files._SCHEMA` has them."""
     values = {size.name_of(place): pl.col(str(place)).replace("", None) for place in kinds}
     roles = {kind: values[size.name_of(p)] for p, kind in reversed(kinds.items()) if kind in ROLES}

@@ -45,7 +45,7 @@ def read(scan: Scan, files: list[str]) -> Rows:
     entries = list_entries(scan, shards, "webdataset", tar.entries, by_hand={})
     is_audio = pl.col("frames").is_not_null()
     members = entries.filter(is_audio).with_row_index("_entry")
-    rows = _matched(scan, _with_all_columns(scan, table.rows, manifests), members)
+    rows = _match_members(scan, _with_all_columns(scan, table.rows, manifests), members)
     unlisted = members.filter(~pl.col("_entry").is_in(rows["_entry"].implode()))
     if not scan.is_file:
         message = pl.lit("No manifest lists this member, so it is not used.")
@@ -85,7 +85,7 @@ def _with_all_columns(scan: Scan, rows: pl.DataFrame, manifests: list[str]) -> p
     return kept.with_row_index("_order")
 
 
-def _matched(scan: Scan, rows: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+def _match_members(scan: Scan, rows: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
     """Each row beside its member, and a problem for those that have none.
 
     A recording's further segments are written as NAME-sub1.wav and so on, and a member may have
