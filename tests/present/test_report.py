@@ -90,6 +90,13 @@ def test_the_report_follows_a_recipe(sample_data, changes, words):
     assert "Speakers shared between training and evaluation" in page.text["problems"]
 
 
+def test_the_problems_of_excluded_clips_are_settled(sample_data):
+    corpus = open_corpus(sample_data / "messy")
+    settings = config(audio={"sample_rate": 16000}, exclude=["clips/truncated.wav"])
+    problems = Page(report_html(corpus, settings)).text["problems"]
+    assert "missing.wav" in problems and "truncated.wav" not in problems
+
+
 def test_the_report_works_without_audio(tmp_path):
     page = Page(report_html(lengths_only(tmp_path, [*long_tailed(500), 900]), config()))
     assert len(page.classed("row")) == 32

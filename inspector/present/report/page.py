@@ -23,6 +23,7 @@ from ..lengths import LengthSummary
 from ..pictures.canvas import data_url
 from ..summary import ProblemGroup, corpus_facts, problem_groups
 from ..units import Units, size
+from ..view import kept_clips
 
 _EXAMPLES = 20  # of each kind of problem
 _MOST_LISTED = 12  # entries of a list in the config; a longer one is counted
@@ -75,7 +76,7 @@ def report_html(
         no_choices=no_choices,
         about=ABOUT,
         glossary=GLOSSARY,
-        problems=_problems(corpus),
+        problems=_problems(kept_clips(corpus, config)),
         config=config,
         changes=_changed_values(config),
     )
