@@ -118,8 +118,8 @@ def show_figures(corpus: Corpus, figures: Figures, times: Sequence[Time] = ()) -
     if figures.deferred:
         rows.insert(3, ("Deferred", percent(figures.deferred), "to other epochs, by a random crop"))
     if figures.skew_of:
-        verdict = "lopsided" if figures.lopsided else "near enough to random batches"
-        rows.append((figures.skew_title, f"{figures.skew:.0%}", verdict))
+        remark = "lopsided" if figures.lopsided else "near enough to random batches"
+        rows.append((figures.skew_title, f"{figures.skew:.0%}", remark))
     rows += [("Your model", time.detail, "in an epoch") for time in times]
     if figures.windowed:
         rows.append(("In windows", f"{figures.windowed:,}", "long clips"))
@@ -143,12 +143,12 @@ def time_json(times: Sequence[Time], row: int = 0) -> dict[str, Any]:
 
 
 def show_model_warnings(report: ModelReport | None, config: CollateConfig) -> None:
-    if report is not None:
-        for caution in [
-            *[verdict(report)] * (report.padding_matters is not False),
-            *cautions(report, config),
-        ]:
-            warn(caution)
+    if report is None:
+        return
+    if report.padding_matters is not False:
+        warn(verdict(report))
+    for caution in cautions(report, config):
+        warn(caution)
 
 
 def show_offers(found: Recommendation) -> None:

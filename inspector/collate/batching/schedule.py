@@ -265,12 +265,12 @@ class Schedule(Selection):
         if not self.kept.size:
             fates = [Fate(fate) for fate in np.unique(self.fates)]
             keys = ", ".join(DROPPED_BY[fate] for fate in fates if fate in DROPPED_BY)
+            remedy = f" Loosen {keys}." if keys else ""
             why = "".join(f" Clips are left out since {UNFIT[f]}." for f in fates if f in UNFIT)
             raise NothingToBatch(
                 f"The config drops all {len(self.seconds):,} clips, which last from "
                 f"{self.seconds.min():g} to {self.ruler.format_length(self.seconds.max())}.{why}"
-                + f" Loosen {keys}."
-                * bool(keys),
+                f"{remedy}",
                 self,
             )
         if self.config.length.has_windows:

@@ -167,9 +167,8 @@ class Selection:
         ruler, length = self.ruler, self.config.length
         fate = np.zeros(len(samples), dtype=np.uint8)
         if self._limit and (is_long := samples > self._limit).any():
-            fate[is_long] = np.broadcast_to(self._fate_if_long(), self.samples.shape)[clips][
-                is_long
-            ]
+            if_long = np.broadcast_to(self._fate_if_long(), self.samples.shape)[clips]
+            fate[is_long] = if_long[is_long]
         if ruler.min_samples and length.too_short == "drop":
             fate[samples < ruler.min_samples] = Fate.TOO_SHORT
         if self._ctc_lengths is not None:

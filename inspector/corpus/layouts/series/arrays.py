@@ -157,15 +157,10 @@ def _signals(scan: Scan, groups: list[list[Array]], label_lists: list[str]) -> l
         usable = [a for a in group if a.info.kind in "biuf" and len(a.matrix) == 2]
         names = join_names(array.info.name for array in usable)
         if not usable:
-            shape, kind = (
-                list(group[0].info.shape),
-                "values" if group[0].info.kind in "biuf" else "non-real values",
-            )
-            scan.problem(
-                file,
-                "not_series",
-                f"It holds {kind} of shape {shape}. Save [steps, channels] of real numbers.",
-            )
+            info = group[0].info
+            held = f"{'' if info.kind in 'biuf' else 'non-real '}values of shape {[*info.shape]}"
+            text = f"It holds {held}. Save [steps, channels] of real numbers."
+            scan.problem(file, "not_series", text)
             continue
         if wanted and usable[0].info.name:
             exact = [array for array in usable if array.info.name == wanted]

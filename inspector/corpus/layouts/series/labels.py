@@ -90,9 +90,8 @@ def _in_text(scan: Scan, file: str, count: int) -> list[str]:
         name = f"={form.roles.get('label')}"
         return cells[name].drop_nulls().to_list() if name in cells.columns else []
     lines = read_lines(scan, file)["line"].str.strip_chars('"').to_list()
-    lines = lines[
-        len(lines) == count + 1 and lines[0] not in lines[1:] and not is_number(lines[0]) :
-    ]
+    if len(lines) == count + 1 and lines[0] not in lines[1:] and not is_number(lines[0]):
+        del lines[0]  # a header
     return [] if any(re.search(r"\d[\s,;]+-?\d", line) for line in lines[:5]) else lines
 
 

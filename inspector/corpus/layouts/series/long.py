@@ -38,9 +38,8 @@ def part_into_series(scan: Scan, file: str, choice: Choice, has_ids: bool) -> pl
     column, count = table["key"][0], table["count"][0]
     if "part" not in table.columns:
         scan.other_columns.append(column)
-        text = f"{file} looks like {count:,} series, one for each {column}, but was read as one."
         scan.note(
-            text,
+            f"{file} looks like {count:,} series, one for each {column}, but was read as one.",
             "guess",
             Fix("Part it", "columns", f"id={column}"),
             topic=has_ids and column,
@@ -66,18 +65,17 @@ def _first_column(path: str, choice: Choice) -> pl.DataFrame:
     for where, (cells,) in text.locate_rows(path, choice.encoding, [0]):
         runs = [value for value, _ in groupby([*runs, *cells])]
         steps += len(where["line"])
-        if len(set(runs)) < len(runs) or not _LEAST_STEPS * (
-            len(runs) - 1
-        ) <= steps <= _MOST_STEPS * len(runs):
+        fewest, most = _LEAST_STEPS * (len(runs) - 1), _MOST_STEPS * len(runs)
+        if len(set(runs)) < len(runs) or not fewest <= steps <= most:
             return pl.DataFrame()
     if len(runs) < 2 or _whole(pl.Series(runs)).str.contains(r"^-?\d+[.,]").any():
         return pl.DataFrame()
     size = text.measure(path, choice)
     name = (*size.names, "column_1")[0]
     is_known = 0 not in size.kept and kind_of(name) in ("time", "label", "split")
-    return pl.DataFrame(
-        [{"key": name, "count": len(runs)}] * (steps >= _LEAST_STEPS * len(runs) and not is_known)
-    )
+    if is_known or steps < _LEAST_STEPS * len(runs):
+        return pl.DataFrame()
+    return pl.DataFrame({"key": name, "count": len(runs)})
 
 
 def _series(path: str, choice: Choice) -> pl.DataFrame:
@@ -86,10 +84,8 @@ def _series(path: str, choice: Choice) -> pl.DataFrame:
     kinds = {place: kind for place, kind, _ in size.others if kind not in ("time", "index")}
     clock = next((p for p, name in enumerate(size.names) if kind_of(name) == "time"), None)
     rows = _row_table(path, choice.encoding, sorted({*kinds, *([] if clock is None else [clock])}))
-    names, told = (
-        size.names or [f"column_{n + 1}" for n in range(size.width)],
-        "id" in dict(choice.roles),
-    )
+    names = size.names or [f"column_{n + 1}" for n in range(size.width)]
+    told = "id" in dict(choice.roles)
     ids = [place for place, kind in kinds.items() if kind == "id"]
     if not (key := ids if told else _key(rows, ids, kinds)):
         return pl.DataFrame()
@@ -99,11 +95,11 @@ def _series(path: str, choice: Choice) -> pl.DataFrame:
     shared = times is not None and 4 * times.n_unique() <= 3 * rows.height
     if not (told or shared or rows["part"].rle().len() == count):
         return pl.DataFrame({"key": names[key[0]], "count": count})
-    order = False
+    needs_sorting = False
     if times is not None and (shared or re.search(_CLOCK, plain(names[clock or 0]))):
         rows = rows.with_columns(time=times)
         later = rows.select((pl.col("time") > pl.col("time").shift()).over("part").mean()).item()
-        if order := (later or 0) < 0.9 and rows.height > count:
+        if needs_sorting := (later or 0) < 0.9 and rows.height > count:
             rows = rows.sort("time")
     series = _ranges(rows, [str(place) for place in kinds])
     if not choice.channels:
@@ -113,7 +109,7 @@ def _series(path: str, choice: Choice) -> pl.DataFrame:
     return _as_file_rows(series, size, kinds).with_columns(
         key=pl.lit(" and ".join(names[p] for p in key)),
         count=count,
-        sorted=order,
+        sorted=needs_sorting,
         at_version=version,
     )
 
