@@ -49,7 +49,8 @@ def other_target(source: Source, config: CollateConfig) -> str | None:
     cells = _cells(clips, "label")
     if kind == "characters":
         return _kind_of_labels(clips) if len(cells) > 1 else None
-    if kind == "class" and len(cells) > _FEW_NUMBERS and _numbers(cells) is not None:
+    may_be_scores = kind == "multi_hot" or (kind == "class" and len(cells) > _FEW_NUMBERS)
+    if may_be_scores and _numbers(cells) is not None:
         return "score"
     if kind != "auto" and _has_words(clips):
         return "characters"
@@ -68,12 +69,26 @@ def _cells(clips: Clips, name: str) -> pl.Series:
 def _numbers(cells: pl.Series) -> pl.Series | None:
     """The cells as numbers, if all are that but for placeholders."""
     cells = cells.filter(~cells.str.contains(PLACEHOLDER)).str.strip_chars()
-    if cells.str.contains(r"^-?\d+,\d+$").all():  # lists of ids would differ in length
+    if cells.str.contains(r"^-?\d+(?:,\d+)?$").all():
         cells = cells.str.replace(",", ".")
     numbers = cells.cast(pl.Float64, strict=False)
     return (
         numbers if len(numbers) and not numbers.has_nulls() and numbers.is_finite().all() else None
     )
+
+
+def _list_ids(cells: pl.Series) -> bool:
+    """Whether numbers such as "3,5" are likelier two classes each than decimals.
+
+    They are if some have no comma, none names a class twice, and what follows a comma varies and
+    comes first in other cells.
+    """
+    split = [cell.strip().split(",") for cell in cells]
+    pairs = [names for names in split if len(names) == 2]
+    if len(pairs) == len(split) or any(first == second for first, second in pairs):
+        return False
+    firsts, seconds = {names[0] for names in split}, {names[1] for names in pairs}
+    return len(seconds) > 1 and len(seconds & firsts) > len(seconds) * _WORDS_THAT_ARE_LABELS
 
 
 def _kind_of_labels(clips: Clips) -> str | None:
@@ -82,7 +97,7 @@ def _kind_of_labels(clips: Clips) -> str | None:
         return None
     if set(map(composed, cells)) <= set(_numbered_classes(clips)):
         return "class"
-    if (numbers := _numbers(cells)) is not None:
+    if (numbers := _numbers(cells)) is not None and not _list_ids(cells):
         is_sparse = len(cells) > max(_FEW_NUMBERS, clips.column("label").present.sum() / 2)
         return "score" if is_sparse or (numbers % 1 != 0).any() else "class"
     return "multi_hot" if _hold_several(cells.to_list()) else "class"
