@@ -217,7 +217,7 @@ def sample_of(source: Source, config: CollateConfig | None = None) -> Clips:
         rows = np.sort(np.random.default_rng(0).choice(len(clips), size, replace=False))
         return replace(clips.take(rows), origins=())  # or a corpus's memory would keep it alive
 
-    return replace(clips.recall("sample", draw, size), origins=clips.origins)
+    return replace(clips.memory.recall("sample", draw, size), origins=clips.origins)
 
 
 def estimate(source: Source, config: CollateConfig) -> Figures:

@@ -63,7 +63,7 @@ def _cells(clips: Clips, name: str) -> pl.Series:
     def find() -> pl.Series:
         return text_column(clips, name).unique(maintain_order=True).head(_TELLING_CELLS)
 
-    return clips.recall(f"cells of {name}", find)
+    return clips.memory.recall(f"cells of {name}", find)
 
 
 def _numbers(cells: pl.Series) -> pl.Series | None:

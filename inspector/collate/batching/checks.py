@@ -141,7 +141,7 @@ def _long_transcripts(selection: Selection) -> Iterator[Notice]:
     shape = config.padding.to, config.length.max_seconds, config.audio.sample_rate
     if clips.max_tokens or shape != _WHISPERS_SHAPE or not selection.is_transcribed.any():
         return
-    counts = clips.recall("bytes", lambda: clips.column("text").map(generous_count))
+    counts = clips.memory.recall("bytes", lambda: clips.column("text").map(generous_count))
     if (long := selection.kept[counts[selection.kept] > WHISPER_TOKENS]).size:
         yield Notice(
             "long_transcripts",

@@ -61,7 +61,7 @@ def label_column(clips: Clips, labels: Labels) -> tuple[str, Column]:
         pairs = zip(label, text, strict=True)
         return Column.of(own if isinstance(own, tuple) else words for own, words in pairs)
 
-    return "text", clips.recall("tokens", merged)
+    return "text", clips.memory.recall("tokens", merged)
 
 
 def ctc_lengths(clips: Clips, labels: Labels) -> Ints | None:
@@ -79,7 +79,7 @@ def ctc_lengths(clips: Clips, labels: Labels) -> Ints | None:
         needed = column.map(lambda value: encoder.ctc_length(value) if is_names(value) else 0)
         return np.where(ready >= 0, ready, needed * kind.takes_text)
 
-    return clips.recall("ctc", count, labels)
+    return clips.memory.recall("ctc", count, labels)
 
 
 def label_lengths(clips: Clips, labels: Labels) -> Ints:
@@ -96,7 +96,9 @@ def label_lengths(clips: Clips, labels: Labels) -> Ints:
         except CollateError:
             return -1
 
-    return clips.recall("lengths", lambda: label_column(clips, labels)[1].map(length), labels)
+    return clips.memory.recall(
+        "lengths", lambda: label_column(clips, labels)[1].map(length), labels
+    )
 
 
 def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
@@ -146,7 +148,7 @@ def check_commas(clips: Clips, labels: Labels) -> None:
         is_settled = has_decimals.any() and not cells.matches(r"\.\d").any()
         return None if is_settled else int(unclear.argmax())
 
-    if (clip := clips.recall("commas", first_unclear)) is not None:
+    if (clip := clips.memory.recall("commas", first_unclear)) is not None:
         raise CollateError(
             f"In {clips.name(clip)}: the comma in the score {clips.column('label')[clip]!r} could "
             "mark decimals or thousands. Write the scores with decimal points and no thousands "
@@ -184,7 +186,7 @@ def has_transcript(clips: Clips, config: CollateConfig) -> Bools:
         # Where none is known, as at inference, a model of transcripts still needs whole clips.
         return ~found if kind.is_tokens and not (found.any() or clips.has("text")) else found
 
-    return clips.recall("transcripts", find, (kind.is_tokens, takes_ids, gives_text))
+    return clips.memory.recall("transcripts", find, (kind.is_tokens, takes_ids, gives_text))
 
 
 def learns_transcript(clips: Clips, config: CollateConfig) -> Bools:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..config import CollateConfig, check_config
 from ..errors import CollateError
+from ..memory import Memory
 from .column import Column
 from .sources import Source, clips_of, ready_table, table_of_lengths
 from .table import Clips
@@ -42,7 +43,7 @@ def _table(lengths: Lengths) -> Clips:
     own = table_of_lengths(lengths, rates=lengths.sample_rate or np.nan)
     if lengths.clips is None:
         return own
-    return replace(lengths.clips, seconds=own.seconds, rates=own.rates, memory={})
+    return replace(lengths.clips, seconds=own.seconds, rates=own.rates, memory=Memory())
 
 
 def measure_lengths(dataset: Source, config: CollateConfig) -> Lengths:
@@ -80,7 +81,7 @@ def sampler_table(
             "These lengths were measured with no sample rate, so they count samples. Call "
             "measure_lengths again, with this config."
         )
-    changes: dict[str, Any] = {"memory": {}}
+    changes: dict[str, Any] = {"memory": Memory()}
     if sample_rate:
         changes["rates"] = np.broadcast_to(float(sample_rate), len(clips))
     if ids is not None:

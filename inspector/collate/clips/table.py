@@ -1,11 +1,11 @@
 """The table of clips that every source gives, and that all planning starts from."""
 
 import zlib
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from itertools import islice
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -13,13 +13,13 @@ from ..arrays import Bools, Floats, Ints
 from ..config import CollateConfig
 from ..errors import CollateError
 from ..items.example import Example, Skipped
+from ..memory import Memory
 from ..notices import Notice
 from ..ruler import common_rate
 from .column import Column
 
 Progress = Callable[[str, int, int], None]
 """Is told a stage, the work done and its total, and may raise to cancel."""
-_Answer = TypeVar("_Answer")
 
 
 class Reader(Protocol):
@@ -120,7 +120,8 @@ class Clips:
     """The most of those that its model takes."""
     member_weights: Mapping[str, float] | None = None
     """For a mix with weights: that of each value of the column `member`."""
-    memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
+    """A copy by `replace` shares it, so one with other values needs a new one."""
 
     @classmethod
     def of(cls, seconds: Floats, origin: Origin, **known: Any) -> Self:
@@ -164,7 +165,7 @@ class Clips:
     def take(self, clips: Ints) -> Self:
         arrays: dict[str, Any] = {name: values[clips] for name, values in self._arrays().items()}
         columns = {name: column.take(clips) for name, column in self.columns.items()}
-        return replace(self, **arrays, columns=columns, memory={})
+        return replace(self, **arrays, columns=columns, memory=Memory())
 
     def prefixed(self, prefix: str) -> Self:
         """As a member of a mix."""
@@ -172,13 +173,7 @@ class Clips:
         for origin in origins:
             origin.prefix = prefix + origin.prefix
         columns = {**self.columns, "id": self.ids.prefixed(prefix)}
-        return replace(self, origins=origins, columns=columns, memory={})
-
-    def recall(self, name: str, work: Callable[[], _Answer], key: Hashable = None) -> _Answer:
-        """The last answer of this name if it was for the same `key`, or else that of `work`."""
-        if (found := self.memory.get(name)) is None or found[0] != key:
-            found = self.memory[name] = key, work()
-        return found[1]
+        return replace(self, origins=origins, columns=columns, memory=Memory())
 
     @property
     def ids(self) -> Column:
@@ -205,12 +200,12 @@ class Clips:
                 total = zlib.crc32(some.encode(errors="surrogatepass"), total)
             return total
 
-        return self.recall("checksum", work)
+        return self.memory.recall("checksum", work)
 
     @property
     def stored_rates(self) -> list[float]:
         """The distinct rates that are known."""
-        return self.recall("rates", lambda: distinct_values(self.rates))
+        return self.memory.recall("rates", lambda: distinct_values(self.rates))
 
     @property
     def in_steps(self) -> bool:
@@ -235,7 +230,7 @@ class Clips:
         """The most channels that stay apart; None for mono."""
         if not config.audio.keeps_channels(self.is_series):
             return None
-        return self.recall("channels", lambda: int(self.channels.max()))
+        return self.memory.recall("channels", lambda: int(self.channels.max()))
 
     def channel_orders(self, config: CollateConfig) -> list[list[int] | None]:
         """For each origin, where the model's channels are among its own; None if they are in order.
@@ -282,7 +277,7 @@ class Clips:
                 stray = [id_ for id_ in stray if id_.removeprefix(origin.prefix) in unmatched]
             return mask, stray
 
-        return self.recall("exclusions", match, config.exclude)
+        return self.memory.recall("exclusions", match, config.exclude)
 
     def check_loadable(self) -> None:
         for origin, clips in self.by_origin():
