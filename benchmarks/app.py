@@ -117,7 +117,7 @@ def moving_a_control(browser, peer, scratch):
         theirs = latency(Tab(browser, server.url, watch=False))
     small, large = ours(3000), ours(1_000_000)
     detail = f"{small:.0f} ms against {theirs:.0f} ms for a one-slider, one-chart app"
-    yield Result("Moving a control, 3,000 clips", small / theirs, "≤", 3, detail)
+    yield Result("Moving a control, 3,000 clips", small / theirs, "≤", 2.5, detail)
     detail = f"{large:.0f} ms to an estimate, against {small:.0f} ms at 3,000 clips"
     yield Result("Moving a control, a million clips", large / small, "≤", 3, detail)
 

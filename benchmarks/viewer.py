@@ -1,9 +1,5 @@
-"""The clip viewer in a real browser: the time from "Next clip" to the next clip's picture.
+"""The clip viewer in a real browser: the time from "Next clip" to the next clip's picture."""
 
-Set PADWISE_BASELINE to a checkout of another version, such as the first release, to time that too.
-"""
-
-import os
 import statistics
 import sys
 from pathlib import Path
@@ -28,14 +24,13 @@ STOPWATCH = """() => {
         look();
     }, {once: true, capture: true}));
 }"""
-STEPS = 15
-ROUNDS = 2
+STEPS = 30
 
 
-def laps(browser, checkout):
+def laps(browser):
     """Through the sample's longest clips, which are MP3s of 7 to 23 s."""
     speech = ROOT / "sample_data" / "speech"
-    with serve(speech, env={"PYTHONPATH": str(checkout)}) as server:
+    with serve(speech) as server:
         tab = Tab(browser, server.url, watch=False).settle().go("Clips")
         tab.page.wait_for_selector(".st-key-page_clips img")
         for _ in range(STEPS):
@@ -47,16 +42,6 @@ def laps(browser, checkout):
 
 
 def run(scratch):
-    baseline = os.environ.get("PADWISE_BASELINE")
-    ours, theirs = [], []
     with chromium() as browser:
-        for _ in range(ROUNDS):  # in turns, so that a busy spell slows both
-            ours += laps(browser, ROOT)
-            theirs += laps(browser, baseline) if baseline else []
-    now = statistics.median(ours)
-    if not theirs:
-        yield Result("The next clip, ms", now, "≤", 200, f"the median of {len(ours)} steps")
-        return
-    before = statistics.median(theirs)
-    detail = f"{now:.0f} ms against {before:.0f} ms, medians of {len(ours)} steps"
-    yield Result("The next clip, against the baseline", now / before, "≤", 0.5, detail)
+        median = statistics.median(laps(browser))
+    yield Result("The next clip, ms", median, "≤", 200, f"the median of {STEPS} steps")

@@ -31,3 +31,8 @@ def join_with_and(names: Sequence[str], most: int = 8) -> str:
 def content_noun(is_series: bool) -> str:
     """What a corpus holds, as in "audio lost"."""
     return "signal" if is_series else "audio"
+
+
+def step_noun(in_steps: bool) -> str:
+    """What a training step is called, which must not be taken for a step of a series."""
+    return "batch" if in_steps else "step"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..collate.clips import Source, clips_of
-from ..wording import content_noun
+from ..wording import content_noun, step_noun
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,11 @@ class Units:
 
     @property
     def steps_title(self) -> str:
-        """The name for training steps, which must not be taken for a series' steps."""
         return "Batches" if self.in_steps else "Steps"
 
     @property
     def step_noun(self) -> str:
-        return "batch" if self.in_steps else "step"
+        return step_noun(self.in_steps)
 
     def number(self, seconds: float) -> str:
         """The length of one clip or batch, to three figures."""

@@ -221,3 +221,35 @@ def test_parquet_rows_that_link_to_one_file_share_a_split(tmp_path):
     audio = pl.Series(links, dtype=pl.Struct({"bytes": pl.Binary, "path": pl.String}))
     pl.DataFrame({"audio": audio}).write_parquet(tmp_path / "data.parquet")
     assert sides(open_corpus(tmp_path / "data.parquet").resplit(SHARES), "path") == {1}
+
+
+def ids_by_split(corpus):
+    return dict(corpus.clips.group_by("split").agg("id").rows())
+
+
+@pytest.mark.parametrize("by", [None, "speaker"])
+def test_kept_clips_stay_and_new_ones_fill_the_shares(tmp_path, by):
+    rows = [f"{n}.wav,1,c{n % 5},s{n // 20},1" for n in range(1200)]
+    before = table(tmp_path, rows[:590]).resplit(SHARES, by)
+    grown = table(tmp_path, random.Random(0).sample(rows[10:], 1190))
+    after = grown.resplit(SHARES, by, keep=ids_by_split(before))
+    old, new = column(before, "split"), column(after, "split")
+    assert all(new[id_] == old[id_] for id_ in old.keys() & new.keys())
+    assert Counter(new.values()) == pytest.approx({"train": 952, "dev": 119, "test": 119}, abs=20)
+    counts = Counter(after.clips[by or "label", "split"].rows())
+    if by:
+        assert len(counts) == 60
+    else:
+        assert all(abs(counts[f"c{n}", "test"] - 23.8) < 1.5 for n in range(5))
+    ordered = table(tmp_path, rows[10:]).resplit(SHARES, by, keep=ids_by_split(before))
+    assert column(ordered, "split") == new
+
+
+def test_kept_clips_that_turn_out_to_leak_are_left_out_and_never_moved(tmp_path):
+    keep = {"train": ["0.wav", "100.wav"], "test": ["1.wav"]}
+    corpus = table(tmp_path, ROWS[:3] + ROWS[100:102]).resplit(
+        {"test": ["s0"]}, "speaker", keep=keep
+    )
+    splits = {"1.wav": "test", "2.wav": "test", "100.wav": "train", "101.wav": "train"}
+    assert column(corpus, "split") == splits
+    assert any("share a speaker" in notice.text for notice in corpus.notices)

@@ -3,6 +3,7 @@
 import gc
 import html
 import itertools
+import json
 import logging
 import tempfile
 import threading
@@ -18,6 +19,7 @@ from support import app_corpora
 from inspector import CollateConfig
 from inspector.collate.clips import Clips
 from inspector.corpus import ScanOptions, open_corpus
+from inspector.corpus.storage.folders import name_for
 from inspector.export import tfrecord
 from inspector.plan import plan_epoch
 from inspector.ui import opening
@@ -176,6 +178,46 @@ def test_a_loaded_config_says_what_was_changed_even_after_a_reload(start):
     reloaded = App()
     reloaded.test.query_params["tab"] = app.run().session.token
     assert "From given.json, with length.max_seconds changed" in reloaded.run().words
+
+
+@pytest.mark.parametrize("token", [None, "abc"])
+def test_work_in_the_releases_data_folder_opens_whole(start, tmp_path, token):
+    digits = app_corpora.digits(tmp_path / "digits")
+    for kind, name in (("corpora", name_for(str(digits))), ("tabs", "abc")):
+        saved = (Path(__file__).parent / "saved_in_data_folder" / f"{kind}.json").read_text()
+        (tmp_path / "work" / kind).mkdir(parents=True)
+        (tmp_path / "work" / kind / f"{name}.json").write_text(
+            saved.replace("/corpora", str(tmp_path))
+        )
+    app = start(digits)
+    app.test.query_params |= {"tab": token} if token else {}
+    session = app.run("tune").session
+    assert session.config == CollateConfig.from_dict(json.loads(saved)["config"])
+    assert "From team.json" in app.words
+    tested = session.whole.select("test").clips["id"].sort()
+    assert (len(tested), *tested[:3]) == (24, "0_ben_0.wav", "0_ben_1.wav", "0_slow_2.wav")
+    assert not token or (session.work.shards.shards, session.work.shards.gzip) == ("3", True)
+
+    app.session.change({"features.kind": "mfcc"})
+    assert app.run().session.config.padding.multiple_of < 16
+    for _ in range(3):
+        app.click("Undo")
+    assert (session.config.exclude, session.config.batching.seed) == ((), 7)
+    assert session.whole.splits == ("train", "test")
+
+
+def test_a_corpus_whose_clips_are_all_excluded_has_every_page(start, tmp_path):
+    app = start(one_clip(tmp_path / "corpus"), {"exclude": ["only.wav"]})
+    for page in PAGES:
+        assert "<h1>" in app.run(page).words
+
+
+def test_windows_are_counted_as_rows(start, tmp_path):
+    (tmp_path / "long.csv").write_text("duration\n" + "".join(f"{3000 + n}\n" for n in range(12)))
+    app = start(tmp_path / "long.csv", {"length.max_seconds": 10, "length.too_long": "windows"})
+    assert "too small" not in app.run("compare").run().words
+    assert "Pools of 370" in app.words
+    assert app.run("tune").session.jobs["curve"].result().max_seconds.min() < 40
 
 
 def test_a_list_of_clips_says_when_its_config_is_gone(start):

@@ -13,6 +13,7 @@ from ...collate.batching.schedule import Schedule
 from ...collate.clips.labels import has_transcript
 from ...collate.config.batching import DEFAULT_BATCH_SIZE
 from ...collate.ruler import Ruler
+from ...wording import step_noun
 from ..epoch import estimate
 from ..limits import round_down
 from ..skew import label_type
@@ -43,7 +44,8 @@ def choose_random_crop(
         return None
     samples, ruler = np.sort(whole.rows.samples), Ruler(plain, whole.ruler.rate)
     highest = min((limited.length.max_seconds or math.inf) * ruler.rate, float(samples[-1]))
-    most, why = math.inf, "so that every step can hold as many clips within the budget"
+    step = step_noun(ruler.rate == 1)
+    most, why = math.inf, f"so that every {step} can hold as many clips within the budget"
     if label_type(clips, plain.labels):
         most = _longest_for_budget(samples, ruler)
     if saves_time and is_worth_grouping(estimate(clips, whole.config).padding):

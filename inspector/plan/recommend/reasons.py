@@ -7,7 +7,7 @@ import numpy as np
 from ...collate import CollateConfig
 from ...collate.batching.schedule import Schedule
 from ...collate.ruler import Ruler
-from ...wording import counted, percent
+from ...wording import counted, percent, step_noun
 from ..epoch import Plan
 from ..figures import Figures
 from ..offers import uses_parts_or_packing
@@ -109,9 +109,10 @@ def _sizes(
     change = "as it does"
     if figures.steps != baseline.steps:
         change = f"against {baseline.steps:,}"
+    step = step_noun(ruler.rate == 1)
     usual = "plain random" if config.batching.strategy == "random" else "random"
     return (
-        f"A step holds {held}. An epoch takes {counted(figures.steps, 'step')}, {change} with "
+        f"A {step} holds {held}. An epoch takes {counted(figures.steps, step)}, {change} with "
         f"{usual} batches." + " To fit the budget to your device, use fit_budget." * chose_budget
     )
 
