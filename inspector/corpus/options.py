@@ -28,6 +28,7 @@ ROLES = (
     "speaker",
     "split",
     "target",
+    "prediction",
     "id",
 )
 """What a manifest's column can stand for. An `id` names a row's clip, or its series."""

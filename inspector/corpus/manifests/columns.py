@@ -34,6 +34,9 @@ NAMES: Mapping[str, str] = {
 ID_NAMES = "utt_id utterance_id audio_id clip_id file_id id key name"
 """Columns that may hold a file's name without its extension, where no column holds a path."""
 
+USUAL_PREDICTIONS = ("pred_text", "prediction")
+"""The names under which a model's predictions are detected, best first."""
+
 CHANNEL_COLUMN = "channel_selector"
 """A column of the channels that each clip takes from its file, from 0, as in `1` or `0,2`."""
 
@@ -94,6 +97,12 @@ def role_of(name: str) -> tuple[str, int] | None:
     if len(words) > 1 and words[-1] == "samples" and words[0] in ("duration", "length"):
         return "frames", 0
     return None
+
+
+def holds_predictions(name: str, by_hand: Mapping[str, str]) -> bool:
+    """Whether a table's column is one in which an empty cell can be a value."""
+    told = by_hand.get("prediction")
+    return find_column(name, USUAL_PREDICTIONS if told is None else [told]) is not None
 
 
 def is_audio_name(value: str) -> bool:
@@ -221,6 +230,7 @@ def _overridden(
     roles: Mapping[str, str], columns: Sequence[str], by_hand: Mapping[str, str]
 ) -> dict[str, str]:
     chosen = {role: name for role, n in by_hand.items() if (name := find_column(n, columns))}
+    chosen.pop("prediction", None)  # Its column stays an extra one.
     kept = {r: n for r, n in roles.items() if by_hand.get(r) != "" and n not in chosen.values()}
     if "path" in kept or "path" in chosen or by_hand.get("path") == "":
         kept.pop("id", None)

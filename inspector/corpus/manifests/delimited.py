@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from ..context import Scan
-from .columns import is_audio_name
+from .columns import holds_predictions, is_audio_name
 from .sniff import TableFormat, cell_pattern, split_cells
 from .text import line_blocks
 
@@ -142,6 +142,10 @@ def _cells(
         split = raw.list.eval(unquoted)
     rows = rows.with_columns(cells=split)
     values = {name: cells.list.get(i, null_on_oob=True) for i, name in enumerate(form.columns)}
+    for i, name in enumerate(form.columns):
+        if holds_predictions(name, scan.options.column_map):  # `""` is empty, and a blank missing.
+            written = raw.list.get(i, null_on_oob=True).str.strip_chars(f"{form.separator} ")
+            values[name] = pl.when(written != "").then(values[name])
     error = pl.lit(None, pl.String)
     if rows.select((cells.list.len() > width).any()).item():
         spilt = cells.list.slice(width).list.join("").str.strip_chars() != ""

@@ -156,7 +156,12 @@ def read_cells(scan: Scan, file: str) -> Cells:
         blocks = delimited_blocks(scan, file, form, [n for n in form.columns if n not in left_out])
     else:
         blocks = json_blocks(scan, file, form, lambda key: key not in left_out)
-    cells = _joined(map(_tidy, blocks))
+    taken = () if file == scan.options.join else form.roles.values()
+
+    def may_be_empty(name: str) -> bool:
+        return name not in taken and names.holds_predictions(name, by_hand)
+
+    cells = _joined(_tidy(block, may_be_empty) for block in blocks)
     if "_total" in cells.columns:
         cells = without_footers(scan, cells)
     columns, roles = form.columns, dict(form.roles)
@@ -237,9 +242,10 @@ def _joined(blocks: Iterable[pl.DataFrame]) -> pl.DataFrame:
     )
 
 
-def _tidy(block: pl.DataFrame) -> pl.DataFrame:
+def _tidy(block: pl.DataFrame, may_be_empty: Callable[[str], bool]) -> pl.DataFrame:
+    kept = [c.str.strip_chars() for c in block if c.name[0] == "=" and may_be_empty(c.name[1:])]
     cell = pl.col("^=.*$").str.strip_chars()
-    block = block.with_columns(pl.when(cell != "").then(cell).name.keep())
+    block = block.with_columns(pl.when(cell != "").then(cell).name.keep()).with_columns(kept)
     return block.select(c for c in block if c.name != "_error" or c.null_count() < len(c))
 
 

@@ -11,12 +11,13 @@ from ...collate.notices import Fix
 from ..context import Scan
 from ..layouts.base import Layout, Rows
 from ..leaks import shared_stretches
-from ..manifests.columns import find_column
+from ..manifests.columns import EXTRA, find_column
 from ..manifests.locating import locate
 from ..manifests.locating.fileset import map_in_slices
 from ..manifests.tables import known_formats
 from ..naming import composed, folder_of
 from ..pattern import DESCRIBED
+from ..predictions import prediction_column
 from ..reader import AUDIO_DECODER, locator_columns
 from ..splits import plain_split
 from ..storage.index import Schema
@@ -61,7 +62,12 @@ def assemble(
     rows = with_training_split(scan, _spelled_alike(rows))
     offered = [found.manifest_columns, *(f.columns for f in beside), joined, scan.other_columns]
     columns = tuple(dict.fromkeys(name for names in offered for name in names))
-    _note_idle_options(scan, layout, columns)
+    others = [name.removeprefix(EXTRA) for name in rows.columns if name.startswith(EXTRA)]
+    _note_idle_options(scan, layout, (*columns, *others))
+    told_prediction = options.column_map.get("prediction", "")
+    if find_column(told_prediction, columns) and not prediction_column(others, options):
+        text = f"The column {told_prediction} is empty or has another role, so it is no prediction."
+        scan.note(text, "unused", Fix("Give that role to another column", "columns", "text=NAME"))
     id_rows = (
         rows.select("^(?:id|part|written|home)$")
         if of_files
@@ -93,7 +99,9 @@ def assemble(
     clips = _with_all_columns(rows, schema).select(*schema, *locators)
     if scan.index.is_inside:
         clips = clips.with_columns(at_no_cache=True)
-    extras = extra_columns(rows)
+    extras = extra_columns(rows, options.column_map)
+    if predicted := prediction_column([column.name for column in extras], options):
+        roles["prediction"] = predicted
     note_unused(scan, clips, extras, of_files)
     if of_files and not listed_by_manifest:
         note_twins(scan, clips)

@@ -10,15 +10,16 @@ import polars as pl
 from ...collate.notices import Fix
 from ...wording import counted, join_with_and
 from ..context import Scan
-from ..manifests.columns import EXTRA, find_column, role_of, unit_of
+from ..manifests.columns import EXTRA, find_column, holds_predictions, role_of, unit_of
 from ..manifests.numbers import parse_numbers
 from ..manifests.rows import Cells, describe_columns, read_cells
 from ..manifests.text import BadManifest
 from ..pattern import DESCRIBED, match_names, name_endings
 from ..problems import CorpusError
+from .extras import stays_text
 from .sidecars import clip_names, pair_with_clips
 
-_NO_VALUE = r"(?i)^(?:nan|n/?a|#n/a|#div/0!|#value!|null|none)$"
+_NO_VALUE = r"(?i)^(?:|nan|n/?a|#n/a|#div/0!|#value!|null|none)$"
 _NUMBER = r"^[-+]?(?:\d+\.?\d*|inf)(?:[eE][-+]?\d+)?$"
 _NAME_THE_KEY = Fix("Name its column of ids or file names", "columns", "id=NAME")
 
@@ -86,9 +87,13 @@ def with_joined(
     text = f"{name} was joined by {join_with_and(keys)} to {joined:,} of {rows.height:,} clips."
     scan.note(text + f" {lost:,} of its rows name no clip here, or several." * bool(lost))
     role_named = {column: role for role, column in table.roles.items() if role in DESCRIBED}
+    blank_is_empty = table.form.kind == "delimited" and not file.lower().endswith(".parquet")
     for column in (c[1:] for c in cells.columns if c[0] == "=" and c[1:] not in keys):
-        role = role_named.get(column)
-        values = cells[f"={column}"] if role else _as_numbers(cells[f"={column}"], table)
+        role, values = role_named.get(column), cells[f"={column}"]
+        if holds_predictions(column, scan.options.column_map):
+            role, values = None, values.fill_null("") if blank_is_empty else values
+        if not role and not stays_text(column, scan.options.column_map):
+            values = _as_numbers(values, table)
         # A recording's transcript is not that of each of its segments.
         own = pairs.filter(~pl.col("_shared")) if role == "text" else pairs
         said = own.select("_clip", new=values.gather(own["_line"])).drop_nulls()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from ...collate.notices import Fix
 from ...wording import join_names
 from ..context import Scan
 from ..editing import is_reserved
-from ..manifests.columns import EXTRA, find_column, is_audio_name, words_of
+from ..manifests.columns import EXTRA, find_column, holds_predictions, is_audio_name, words_of
 from ..naming import sample_of
 from ..pattern import DESCRIBED
 
@@ -24,7 +25,7 @@ _FLAGS = re.compile(
 )
 
 
-def extra_columns(rows: pl.DataFrame) -> list[pl.Series]:
+def extra_columns(rows: pl.DataFrame, by_hand: Mapping[str, str]) -> list[pl.Series]:
     """The `extra:` columns under their final names, as numbers where every cell is a plain one.
 
     A name that padwise uses itself gets `manifest_` in front.
@@ -34,10 +35,19 @@ def extra_columns(rows: pl.DataFrame) -> list[pl.Series]:
         name = column.name.removeprefix(EXTRA)
         if name == column.name or not column.count() or column.dtype.is_nested():
             continue
+        typed = column.cast(pl.String) if stays_text(name, by_hand) else _typed(column)
+        if name == "prediction" and typed.dtype == pl.String:
+            numbers = _typed(typed.replace("", None))
+            typed = numbers if numbers.count() and numbers.dtype.is_numeric() else typed
         while is_reserved(name) or name in DESCRIBED or name in kept:
             name = f"manifest_{name}"
-        kept[name] = _typed(column).alias(name)
+        kept[name] = typed.alias(name)
     return list(kept.values())
+
+
+def stays_text(name: str, by_hand: Mapping[str, str]) -> bool:
+    """Predictions may only look like numbers, though a column `prediction` may hold scores."""
+    return name != "prediction" and holds_predictions(name.removeprefix("joined_"), by_hand)
 
 
 def note_unused(scan: Scan, clips: pl.DataFrame, extras: list[pl.Series], of_files: bool) -> None:

@@ -10,7 +10,9 @@ import polars as pl
 from ...collate import CollateConfig
 from ...collate.config import check_config
 from ...collate.notices import Notice
-from ...corpus import Corpus
+from ...corpus import Corpus, ScanOptions
+from ...corpus.manifests.columns import USUAL_PREDICTIONS
+from ...corpus.predictions import prediction_column
 from ...corpus.problems import FIND_AUDIO
 from ...corpus.reader import AUDIO_DECODER
 from ...corpus.storage.listing import identity_of
@@ -77,6 +79,8 @@ def make_manifests(corpus: Corpus, form: str, config: CollateConfig | None = Non
     if not corpus.clips["has_audio"].all():
         raise ExportError(f"A manifest lists audio files, and {corpus.path} has none.", FIND_AUDIO)
     clips, notices = _kept_clips(corpus, config)
+    renamed = _prediction_names(corpus, notices)
+    clips, extras = clips.rename(renamed), [renamed.get(n, n) for n in corpus.extra_columns]
     files: dict[str, bytes] = {}
     first: dict[str | None, str] = {}
     names: set[str] = set()
@@ -87,9 +91,25 @@ def make_manifests(corpus: Corpus, form: str, config: CollateConfig | None = Non
             while name.lower() in names:
                 name += "_"
             names.add(name.lower())
-            files |= (made := FORMATS[form](name, part, corpus.extra_columns, notices))
+            files |= (made := FORMATS[form](name, part, extras, notices))
             first[split] = next(iter(made))
     return Manifests(form, files, first, clips.height, list(dict.fromkeys(notices)), corpus)
+
+
+def _prediction_names(corpus: Corpus, notices: list[Notice]) -> dict[str, str]:
+    """New names for columns, under which the same predictions are found without being told."""
+    extras, renamed = list(corpus.extra_columns), {}
+    if (own := prediction_column(extras, corpus.options)) is None:
+        return {}
+    while (rival := prediction_column(extras, ScanOptions())) not in (own, None):
+        extras.remove(rival)
+        renamed[rival] = f"extra_{rival}"
+        while renamed[rival] in corpus.extra_columns:
+            renamed[rival] = f"extra_{renamed[rival]}"
+    if rival is None:
+        renamed[own] = USUAL_PREDICTIONS[0]
+    notices += [Notice("renamed", f"The column {a} is written as {b}.") for a, b in renamed.items()]
+    return renamed
 
 
 def _kept_clips(corpus: Corpus, config: CollateConfig | None) -> tuple[pl.DataFrame, list[Notice]]:

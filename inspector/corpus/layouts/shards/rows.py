@@ -99,7 +99,7 @@ def _note_unused(
     if len(columns) == MAX_FIELDS:
         scan.note(f"Only the records' first {MAX_FIELDS:,} field names are kept.", "unused")
     for role, name in () if "written" in clips else scan.options.column_map.items():
-        if name and role != "path" and role not in roles_of(columns, scan.options.column_map):
+        if name and role not in ("path", "prediction", *roles_of(columns, scan.options.column_map)):
             scan.note(f"The field {name} of the shards is not used as their {role}.", "unused")
 
 

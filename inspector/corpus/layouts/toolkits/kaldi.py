@@ -9,7 +9,7 @@ import re
 import polars as pl
 
 from ...context import Scan
-from ...manifests.columns import EXTRA
+from ...manifests.columns import EXTRA, holds_predictions
 from ...manifests.locating import locate
 from ...manifests.numbers import parse_numbers
 from ...manifests.rows import each_manifest
@@ -92,7 +92,9 @@ def _utterances(scan: Scan, file: str) -> pl.DataFrame:
     for name in sorted(os.listdir(os.path.dirname(scan.absolute(file)))):
         if re.fullmatch(_OF_UTTERANCES, name):  # Such as utt2lang.
             column = name.removeprefix("utt2")
-            rows = joined(rows, table(name, column if column == "label" else EXTRA + column))
+            values = table(name, column if column == "label" else EXTRA + column)
+            is_predicted = holds_predictions(column, scan.options.column_map)
+            rows = joined(rows, values.fill_null("") if is_predicted else values)
     if scan.beside(file, "spk2gender"):
         rows = joined(
             rows.drop(f"{EXTRA}gender", strict=False),
