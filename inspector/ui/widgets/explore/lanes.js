@@ -36,7 +36,8 @@ function laneText({ scale, unit, whole }, share) {
 }
 
 function laneOf(lane, drawn, view) {
-  const ticks = lane.ticks.map(([share, words]) => make("span", { style: `bottom:${percent(share)}` }, words));
+  const within = (share) => `bottom:clamp(0.7em, ${percent(share)}, 100% - 0.7em)`; // clear of the next lane's
+  const ticks = lane.ticks.map(([share, words]) => make("span", { style: within(share) }, words));
   const image = lay(make("img", { src: lane.url, alt: lane.title, draggable: false }), drawn.start, drawn.stop, view);
   return make(
     "div",
