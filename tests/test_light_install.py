@@ -23,7 +23,7 @@ from support.requirements import closure
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-LEFT_OUT = {"librosa", "matplotlib", "streamlit"}
+LEFT_OUT = {"jiwer", "librosa", "matplotlib", "rapidfuzz", "streamlit"}
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 
 
@@ -125,7 +125,7 @@ def test_corpora_load_and_the_plots_say_what_to_install(run, sample_data):
 
 @pytest.mark.parametrize(
     ("command", "packages"),
-    [([], "streamlit matplotlib librosa"), (["report", "sample_data/speech"], "matplotlib")],
+    [([], "streamlit matplotlib librosa jiwer"), (["report", "sample_data/speech"], "matplotlib")],
 )
 def test_the_app_and_the_report_say_what_to_install(run, command, packages):
     said = run("padwise", *command, status=2)
@@ -155,6 +155,8 @@ HOMES = {
     "streamlit": ("ui/",),
     "matplotlib": ("present/pictures/",),
     "PIL": ("present/pictures/",),
+    "jiwer": ("present/model_errors.py",),
+    "rapidfuzz": ("present/model_errors.py",),
     "librosa": ("plan/reference.py",),
 }
 USERS_OWN = {"ray", "tensorflow", "transformers"}

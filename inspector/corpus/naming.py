@@ -59,6 +59,34 @@ def composed(text: pl.Expr, form: Literal["NFC", "NFKC"] = "NFC") -> pl.Expr:
     return pl.coalesce(pl.when(may_change).then(text).str.normalize(form), text)
 
 
+def plain_words(text: pl.Expr) -> pl.Expr:
+    """A transcript in lower case, without punctuation, and with single spaces."""
+    plain = composed(text).str.to_lowercase().str.replace_all(r"\p{P}+", "")
+    return plain.str.replace_all(r"\s\s+|[^\S ]", " ").str.strip_chars()
+
+
+def distinct_in_order(values: pl.Series) -> pl.Series:
+    """Each value once, with numbers by their size, also in text: 2 before 10, and s2 before s10."""
+    distinct = values.drop_nulls().unique()
+    if distinct.dtype != pl.String:
+        return distinct.sort()
+    text = pl.first()
+    padded = text.str.replace_all("[0-9]+", "0" * 12 + "${0}")
+    keys = (
+        text.cast(pl.Float64, strict=False),
+        padded.str.replace_all("0*([0-9]{12})", "${1}"),
+        text,
+    )
+    return distinct.to_frame().select(text.sort_by(keys, nulls_last=True)).to_series()
+
+
+def ranks_of(values: pl.Series) -> pl.Series:
+    """Each value's place in `distinct_in_order`, from 0. That of a null is null."""
+    distinct = distinct_in_order(values)  # many times faster than ranking every value
+    places = pl.int_range(len(distinct), eager=True)
+    return values.replace_strict(distinct, places, default=None, return_dtype=pl.Int64)
+
+
 def loosely(path: pl.Expr) -> pl.Expr:
     """A path without regard to case or Unicode form."""
     return composed(path).str.to_lowercase()

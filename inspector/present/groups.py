@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ..collate.arrays import Floats, Ints
+from ..collate.arrays import Bools, Floats, Ints
 from ..collate.batching.schedule import Schedule
 from ..corpus import Corpus
 from ..corpus.health.groups.characters import character_counts
+from ..corpus.naming import ranks_of
 from .filters import NONE, TEXT_LENGTH, Between, Condition, OneOf, column
+from .model_errors import CER, VERDICT, WER, WRONG, pooled
 
 _MOST_NUMBERS = 30  # distinct values of a numeric column; with more, it is cut into ranges
 _RANGES = 10
@@ -34,17 +36,16 @@ class Groups:
 
     `table` has a row for each group: its `code`, `name`, `clips`, `total` and `median` length,
     and whichever of `speakers`, `labels`, `pace` (characters a second), `loudness` (dBFS) and
-    `silence` (the share of its length at the clips' ends) the corpus can give.
+    `silence` (the share of its length at the clips' ends) the corpus can give. With the clips'
+    rows of `clip_errors`, it also has each rate, and the number of clips that are `scored`.
     """
 
-    def __init__(self, corpus: Corpus, by: str) -> None:
+    def __init__(self, corpus: Corpus, by: str, errors: pl.DataFrame | None = None) -> None:
         self._by, self._seconds = by, corpus.seconds
         values = corpus.clips[by]
         self._is_ranged = is_ranged(values)
         keys = values.rank("min") * _RANGES // (values.count() + 1) if self._is_ranged else values
-        distinct = keys.drop_nulls().unique().sort()  # many times faster than ranking every clip
-        numbers = pl.int_range(1, len(distinct) + 1, eager=True)
-        codes = keys.replace_strict(distinct, numbers, default=0).fill_null(0)
+        codes = (ranks_of(keys) + 1).fill_null(0)
         self.codes: Ints = codes.to_numpy()
         """Each clip's group. 0 is for those with no value."""
         wanted = (
@@ -57,6 +58,8 @@ class Groups:
             "trailing_silence",
         )
         clips = corpus.clips.select(name for name in wanted if name in corpus.clips.columns)
+        if errors is not None:
+            clips = clips.hstack(errors)
         value = pl.col("value")
         ends = (value.min(), value.max()) if self._is_ranged else (value.first(), value.first())
         low, high = (end.cast(pl.String) for end in ends)
@@ -87,9 +90,9 @@ class Groups:
         table = counts.reshape(-1, _BINS)
         return table / table.max(axis=1, keepdims=True)
 
-    def count_rows(self, rows: Ints) -> Ints:
+    def count_matches(self, mask: Bools) -> Ints:
         """How many of these clips each group of `table` has."""
-        counts = np.bincount(self.codes[rows], minlength=self.codes.max() + 1)
+        counts = np.bincount(self.codes[mask], minlength=self.codes.max() + 1)
         return counts[self.table["code"].to_numpy()]
 
 
@@ -102,7 +105,8 @@ def _aggregates(clips: pl.DataFrame, by: str) -> dict[str, pl.Expr]:
         "text": ("pace", (pl.col("text").str.len_chars() / seconds).median()),
         "loudness": ("loudness", 20 * pl.col("loudness").median().clip(1e-6).log10()),
         "leading_silence": ("silence", silence.sum() / seconds.sum()),
-    }
+        VERDICT: ("scored", pl.col(VERDICT).count()),
+    } | {rate: (rate, pooled(rate)) for rate in (WER, CER, WRONG)}
     return {"clips": pl.len(), "total": seconds.sum(), "median": seconds.median()} | {
         name: measure
         for needs, (name, measure) in optional.items()
@@ -114,7 +118,7 @@ def class_balance(corpus: Corpus, splits: tuple[str, ...]) -> pl.DataFrame:
     """Each `label` with its `clips`, and in the columns "0", "1", ... those of each split."""
     within = {str(at): (pl.col("split") == name).sum() for at, name in enumerate(splits)}
     labelled = corpus.clips.select("label", "split").drop_nulls("label")
-    return labelled.group_by("label").agg(clips=pl.len(), **within).sort("label")
+    return _by_label(labelled.group_by("label").agg(clips=pl.len(), **within))
 
 
 def drawn_classes(schedule: Schedule) -> pl.DataFrame:
@@ -122,7 +126,11 @@ def drawn_classes(schedule: Schedule) -> pl.DataFrame:
     assert schedule.resampling is not None
     labels = pl.Series("label", schedule.clips.column("label").take(schedule.kept).values)
     rows = labels.to_frame().with_columns(drawn=schedule.resampling.rates).drop_nulls("label")
-    return rows.group_by("label").agg(pl.col("drawn").sum(), kept=pl.len()).sort("label")
+    return _by_label(rows.group_by("label").agg(pl.col("drawn").sum(), kept=pl.len()))
+
+
+def _by_label(counts: pl.DataFrame) -> pl.DataFrame:
+    return counts[ranks_of(counts["label"]).arg_sort()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +153,7 @@ def transcripts(corpus: Corpus) -> Transcripts:
     total = sum(counts.values())
     limit = max(min(_RARE_COUNT, total / 1000), _RARE_SHARE * total, 1)
     rare = {character: count for character, count in reversed(alphabet.items()) if count <= limit}
-    table = corpus.clips.select("seconds", characters=column(TEXT_LENGTH)).drop_nulls()
+    table = corpus.clips.select("seconds", characters=column(corpus, TEXT_LENGTH)).drop_nulls()
     seconds, characters = table["seconds"].to_numpy(), table["characters"].to_numpy()
     cell = {name: pl.col(name) * _GRID // pl.col(name).max().clip(1e-9) for name in table.columns}
     points = table.group_by(x=cell["seconds"], y=cell["characters"]).agg(

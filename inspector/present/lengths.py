@@ -10,6 +10,7 @@ import polars as pl
 from ..collate.arrays import Floats, Ints
 from ..collate.clips import Source, clips_of
 from ..collate.config.signal import Length
+from ..corpus.naming import distinct_in_order
 from ..plan import Plan, length_choices
 from ..plan.limits import round_up
 from .palette import GROUPS
@@ -97,7 +98,7 @@ class LengthSummary:
             return _stack_bars(edges, {"": np.diff(self._cumulative_counts(edges))})
         column = pl.Series("group", self._clips.columns[by].values).fill_null("(none)")
         counts = column.value_counts().sort("count", "group", descending=[True, False])
-        names = sorted(counts["group"].head(MOST_GROUPS))
+        names = distinct_in_order(counts["group"].head(MOST_GROUPS)).to_list()
         codes = column.replace_strict(
             names, list(range(len(names))), default=len(names), return_dtype=pl.Int64
         ).to_numpy()

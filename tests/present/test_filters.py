@@ -21,6 +21,7 @@ from inspector.present.filters import (
     find,
 )
 from inspector.present.groups import Groups, class_balance, group_columns, transcripts
+from inspector.present.lengths import LengthSummary
 from inspector.present.units import Units
 
 TEXTS = ["It’s an OLD café", "it's a cafe\u0301", "Straße", "ΟΔΟΣ .* (", "ｆｕｌｌ it´s", None]
@@ -170,3 +171,32 @@ def test_the_alphabet_counts_composed_characters(corpus):
     assert "\u0301" not in found.alphabet
     assert "ß" in found.rare and "l" not in found.rare
     assert found.points["clips"].sum() == corpus.clips.select(pl.col("text").count()).item()
+
+
+@pytest.mark.parametrize(
+    "labels", [["-3", "-1", "0.25", "0.5", "2", "10"], ["2", "10", "other", "s2", "s10"]]
+)
+def test_numbers_in_labels_sort_by_their_size(corpus, labels):
+    corpus = corpus.with_columns(label=(labels[::-1] * 60)[:60])
+    rows = find(corpus, CollateConfig(), Filter(), "label").rows
+    assert corpus.clips["label"].gather(rows).unique(maintain_order=True).to_list() == labels
+    assert Groups(corpus, "label").table["name"].to_list() == labels
+    assert class_balance(corpus, ())["label"].to_list() == labels
+    assert (
+        list(dict.fromkeys(bar.group for bar in LengthSummary(corpus).bars(False, "label")))
+        == labels
+    )
+
+
+def test_a_finding_is_about_the_clips_that_are_kept(corpus):
+    shared = Flagged(kind="shared_speakers", title="Shared")
+    trained = corpus.clips.filter(split="train", speaker="s1")["id"].to_list()
+    found = seconds(corpus, shared, config=CollateConfig(exclude=trained))
+    assert found == [n + 1 for n in range(50, 60) if n % 4 != 1]
+    assert seconds(corpus, shared, config=CollateConfig(exclude=list(corpus.clips["id"]))) == []
+
+
+def test_a_range_of_lengths_keeps_its_steps_at_any_rate():
+    steps = Between(column="seconds", high=100)
+    assert steps.at_rate(None, 3).high == 100 / 3
+    assert steps.at_rate(None, 3).at_rate(3, 7).at_rate(7, None) == steps

@@ -2,7 +2,9 @@
 
 import csv
 import re
+from itertools import pairwise
 
+import numpy as np
 import pytest
 from support import app_corpora, peers
 
@@ -211,4 +213,73 @@ def test_a_character_and_a_box_lead_to_their_clips(tab, tmp_path):
     expect(tab.press(offer).headline).to_contain_text(f"{count} clips from")
     tab.go("Groups").click("Transcripts")
     tab.press(tab.page.get_by_role("button", name=re.compile("^A: U")))
-    expect(tab.headline).to_contain_text("42 clips with the character “A”")
+    expect(tab.headline).to_contain_text(re.compile(f"^{count} clips from .* the character “A”"))
+
+
+def test_picks_narrow_the_filter_and_pages_leave_out_the_excluded(tab, tmp_path):
+    tab.open(app_corpora.digits(tmp_path / "digits")).go("Groups").choose("Group by", "By speaker")
+    tab.press(tab.main.get_by_role("cell", name="slow")).go("Groups").click("Class balance")
+    tab.press(tab.main.get_by_role("cell", name="7", exact=True))
+    expect(tab.headline).to_contain_text("4 clips with speaker slow, with label 7")
+    expect(tab.click("Exclude this clip").headline).to_contain_text("3 clips with")
+    expect(tab.main).to_contain_text("also has 1 excluded clip")
+    expect(tab.go("Groups").headline).to_contain_text("119 clips")
+    expect(tab.main.get_by_role("row", name=re.compile("^7 "))).to_contain_text("11 (")
+
+
+def test_the_sidebars_split_works_after_its_chip_is_removed(tab, tmp_path):
+    tab.open(app_corpora.common_voice(tmp_path / "voice")).go("Clips")
+    expect(tab.press(chip(tab, "in split train")).headline).to_contain_text("42 clips")
+    expect(tab.choose("Split", "test").headline).to_contain_text(re.compile("^6 clips"))
+    tab.press(chip(tab, "in split test"))
+    expect(tab.press(chip(tab, "in every split")).headline).to_contain_text(re.compile("^6 clips"))
+    tab.go("Groups").press(tab.main.get_by_role("cell", name="test"))
+    expect(tab.choose("Split", "train").headline).to_contain_text("36 clips, ")
+
+
+def test_a_small_split_is_not_said_to_look_alike(tab, tmp_path):
+    for number in range(23):
+        app_corpora.tone(
+            tmp_path / "c" / ("train" if number > 2 else "test") / f"{number}.wav", 0.1
+        )
+    expect(tab.open(tmp_path / "c").go("Groups").headline).to_have_text(
+        "Too small to compare: test (3 clips)"
+    )
+
+
+def test_a_zoomed_view_follows_the_playhead(tab, tones):
+    tab.open(tones).go("Clips")
+    drag(tab, point(tab, 0.25), point(tab, 0.3))
+    for key in ("z", "Space"):
+        tab.page.keyboard.press(key)
+    until(tab, "audio.currentTime > 3")
+    tab.page.keyboard.press("Space")
+    until(tab, "audio.paused")
+    image = tab.main.locator(".pw-lane img").first
+    expect(image).to_have_attribute("style", re.compile(r"width: (99\.|100)"))  # sharp again
+    for _ in range(2):
+        paused = at(tab)
+        tab.page.mouse.click(*point(tab, 0.001))
+        assert paused - 0.42 < at(tab) <= paused + 0.01
+        for _ in range(2):
+            tab.page.keyboard.press("ArrowLeft")
+    expect(tab.button("Zoom out")).to_be_visible()
+
+
+def test_a_length_filter_takes_numbers_and_follows_the_rate(tab, tmp_path):
+    tab.open(app_corpora.sensors(tmp_path / "runs")).go("Clips").click(FILTER)
+    expect(tab.type("To (steps)", "nan").messages).to_contain_text("“nan” is not a number")
+    count = tab.type("To (steps)", 100).headline.inner_text().split()[0]
+    tab.page.keyboard.press("Escape")
+    tab.click("Scan options").type("Series rate (steps a second)", 50)
+    expect(tab.headline).to_contain_text(f"{count} clips up to 2 s")
+
+
+def test_the_numbers_of_many_lanes_keep_apart(tab, tmp_path):
+    (tmp_path / "wide").mkdir()
+    np.savetxt(tmp_path / "wide" / "run.txt", np.random.default_rng(0).normal(size=(90, 22)))
+    numbers = tab.open(tmp_path / "wide").go("Clips").main.locator(".pw-lane-ticks span")
+    expect(numbers).to_have_count(44)
+    boxes = numbers.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+    boxes.sort(key=lambda box: box["top"])
+    assert min(below["top"] - above["bottom"] for above, below in pairwise(boxes)) >= 4

@@ -11,7 +11,7 @@ from ...collate import CollateConfig
 from ...collate.arrays import Ints
 from ...corpus import Corpus
 from ...corpus.memory import recall
-from ...corpus.naming import composed
+from ...corpus.naming import composed, ranks_of
 from ..units import Units
 from .conditions import (
     NAMED,
@@ -81,6 +81,9 @@ class Filter(BaseModel):
         reaches = self.every_split or condition.subject in ("column split", "finding")
         return self.model_copy(update={"conditions": conditions, "every_split": reaches})
 
+    def in_open_split(self) -> Self:
+        return self.without("column split").model_copy(update={"every_split": False})
+
     def narrowed(self, conditions: Iterable[Condition], every_split: bool) -> Self:
         """With a pick from a chart, which drew `every_split` or else the open one."""
         wanted = self.model_copy(update={"every_split": every_split})
@@ -125,8 +128,10 @@ def find(
         texts = _search_texts(corpus, wanted.transcripts_only)[table["row"]]
         tests = (pl.col("text").str.contains(word, literal=True) for word in words)
         table = table.filter(texts.select(pl.all_horizontal(tests)).to_series())
-    if order in corpus.clips.columns:
-        table = table.with_columns(key=corpus.clips[order].gather(table["row"]))
+    if (keys := column(corpus, order)) is not None:
+        keys = keys.gather(table["row"])
+        is_name = keys.dtype == pl.String and order not in ("id", "text")
+        table = table.with_columns(key=ranks_of(keys) if is_name else keys)
         table = table.sort("key", descending=descending, nulls_last=True, maintain_order=True)
     elif descending:
         table = table.reverse()

@@ -1,6 +1,7 @@
 """The conditions that a filter is made of. Each is plain data, so that it can be saved."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -12,9 +13,11 @@ from ...collate.arrays import Ints
 from ...corpus import Corpus
 from ...corpus.health.groups.characters import spelled_out
 from ...corpus.naming import composed
+from ..model_errors import TITLES, VERDICT, clip_errors, comparison_of
 from ..summary import findings_of
 from ..treatment import TREATMENTS, treatment_mask
 from ..units import Units
+from ..view import kept_clips
 
 TEXT_LENGTH = "length of text"
 """A column that is worked out when it is asked for: the characters in each transcript."""
@@ -25,15 +28,18 @@ NAMED = ("id", "text", "label", "speaker", "split")
 """The columns of text that every corpus has."""
 
 
-def column(name: str) -> pl.Expr:
+def column(corpus: Corpus, name: str) -> pl.Series | None:
+    """A column's values, stored or worked out. A saved filter may name one that is gone."""
     if name == TEXT_LENGTH:
-        return composed(pl.col("text")).str.len_chars().alias(name)
-    return pl.col(name)
+        return corpus.clips.select(composed(pl.col("text")).str.len_chars()).to_series()
+    if name in TITLES and comparison_of(corpus):
+        return clip_errors(corpus).get_column(name, default=None)
+    return corpus.clips.get_column(name, default=None)
 
 
 def title_of(name: str) -> str:
     """A column's name for people. A manifest's own columns keep theirs."""
-    own = {"id": "Clip", "seconds": "Length", TEXT_LENGTH: "Characters"}
+    own = {"id": "Clip", "seconds": "Length", TEXT_LENGTH: "Characters"} | TITLES
     return own.get(name, name.capitalize() if name in NAMED else name)
 
 
@@ -55,9 +61,10 @@ class _Condition(BaseModel):
 
 
 def _rows_where(corpus: Corpus, name: str, test: pl.Expr) -> pl.DataFrame:
-    """A saved filter may name a column that the manifest no longer has. Then nothing matches."""
-    is_known = name == TEXT_LENGTH or name in corpus.clips.columns
-    return corpus.clips.select(row=pl.arg_where(test if is_known else pl.lit(False)))
+    """`test` takes the column as `pl.first()`. Without the column, nothing matches."""
+    if (values := column(corpus, name)) is None:
+        values = pl.Series(dtype=pl.String)
+    return values.to_frame().select(row=pl.arg_where(test))
 
 
 def _rows_of_ids(corpus: Corpus, ids: Any, details: Any) -> pl.DataFrame:
@@ -85,21 +92,30 @@ class Between(_Condition):
         return f"column {self.column}"
 
     def phrase(self, units: Units) -> str:
-        is_length = self.column == "seconds"
-        say = units.length if is_length else "{:,.6g}".format
-        name = "" if is_length else f"with {self.column} "
+        say: Callable[[float], str] = "{:,.6g}".format
+        name = f"with {self.column} "
+        if self.column == "seconds":
+            say, name = units.length, ""
+        elif self.column in TITLES:
+            say, name = "{:,.6g}%".format, f"with {TITLES[self.column]} "
         if self.low is None or self.high is None:
             return name + (
                 f"up to {say(self.high or 0)}" if self.low is None else f"from {say(self.low)} up"
             )
         return f"{name}from {say(self.low)} to {say(self.high)}"
 
+    def at_rate(self, old: float | None, new: float | None) -> Self:
+        """The same steps of a series, at another rate. With none, a step counts as a second."""
+        ends = {"low": self.low, "high": self.high}
+        moved = {name: at and round(at * (old or 1), 6) / (new or 1) for name, at in ends.items()}
+        return self.model_copy(update=moved)
+
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
         ends = (
             -np.inf if self.low is None else self.low,
             np.inf if self.high is None else self.high,
         )
-        values = column(self.column).cast(pl.Float64, strict=False)
+        values = pl.first().cast(pl.Float64, strict=False)
         return _rows_where(corpus, self.column, values.is_between(*ends))
 
 
@@ -115,13 +131,17 @@ class OneOf(_Condition):
         return f"column {self.column}"
 
     def phrase(self, units: Units) -> str:
+        if self.column == VERDICT:
+            is_scored = set(self.values) == {"right", "wrong"}
+            said = (f"predicted {value}" if value else "not scored" for value in self.values)
+            return "scored" if is_scored else " or ".join(said)
         named = " or ".join(NONE if value is None else value for value in self.values[:3])
         more = f" or {len(self.values) - 3:,} more" if self.values[3:] else ""
         return f"with {self.column} {named}{more}"
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
         wanted = pl.Series(self.values, dtype=pl.String).implode()
-        test = column(self.column).cast(pl.String).is_in(wanted, nulls_equal=True)
+        test = pl.first().cast(pl.String).is_in(wanted, nulls_equal=True)
         return _rows_where(corpus, self.column, test)
 
 
@@ -139,12 +159,12 @@ class Holding(_Condition):
         return f"with the character “{spelled_out(self.character)}”"
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
-        texts = composed(pl.col("text"))
+        texts = composed(pl.first())
         return _rows_where(corpus, "text", texts.str.contains(self.character, literal=True))
 
 
 class Flagged(_Condition):
-    """A finding of Health, worst first."""
+    """A finding of Health about the clips that are kept, worst first."""
 
     type: Literal["flagged"] = "flagged"
     kind: str
@@ -158,7 +178,7 @@ class Flagged(_Condition):
         return f"under “{self.title}”"
 
     def matches(self, corpus: Corpus, config: CollateConfig) -> pl.DataFrame:
-        whole = corpus.whole()
+        whole = kept_clips(corpus.whole(), config)
         for finding in findings_of(whole):
             if finding.kind == self.kind:
                 return _rows_of_ids(

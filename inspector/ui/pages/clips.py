@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
 import streamlit as st
 
 from ...corpus import Corpus
@@ -10,13 +11,27 @@ from ...corpus.memory import recall
 from ...present.csv_export import clip_rows, to_csv
 from ...present.filters import DETAIL, Found, Treated, find, title_of
 from ...present.groups import group_columns
-from ...wording import counted
+from ...present.model_errors import (
+    NORMALISED,
+    VERDICT,
+    Comparison,
+    clip_errors,
+    comparison_of,
+    describe_errors,
+)
+from ...wording import counted, percent
 from ..state.scene import Scene
 from ..widgets import text
 from ..widgets.binding import action, bound
 from ..widgets.downloads import download
 from ..widgets.explore.filter_editor import filter_editor
-from ..widgets.explore.filtering import ClipMarks, filter_chips
+from ..widgets.explore.filtering import (
+    ClipMarks,
+    await_errors,
+    clip_marks,
+    counted_rows,
+    filter_chips,
+)
 from ..widgets.explore.librosa_check import librosa_check
 from ..widgets.explore.table import Column, table
 from ..widgets.explore.viewer import Shown, awaited_schedule, list_viewer
@@ -25,7 +40,7 @@ PAGE_ROWS = 50
 
 
 def show(scene: Scene) -> None:
-    marks = scene.session.marks_of(ClipMarks)
+    marks = clip_marks(scene)
     within = replace(scene, corpus=marks.wanted.scope(scene.corpus))
     page = st.container(gap="xsmall")
     head, bar, chips, body = (page.container() for _ in range(4))
@@ -34,10 +49,10 @@ def show(scene: Scene) -> None:
     with head, text.headline_on_error("These settings don't fit this corpus"):
         if _follows_config(marks) and not awaited_schedule(within):
             return
+        if not await_errors(scene):
+            return
         found = _matching_clips(within, marks)
-        phrases = ", ".join(marks.wanted.phrases(scene.units, scene.config).values())
-        total = scene.units.total(float(within.corpus.seconds[found.rows].sum()))
-        text.headline(f"{counted(len(found.rows), 'clip')} {phrases}".strip() + f", {total} in all")
+        _headline(within, marks, found)
     with bar, st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         _search(scene, marks)
         if (
@@ -55,6 +70,20 @@ def show(scene: Scene) -> None:
             text.notice("No clip matches. Remove a part of the filter.")
 
 
+def _headline(scene: Scene, marks: ClipMarks, found: Found) -> None:
+    corpus, rows = scene.corpus, counted_rows(scene, marks.wanted, found.rows)
+    phrases = ", ".join(marks.wanted.phrases(scene.units, scene.config).values())
+    total = scene.units.total(float(corpus.seconds[rows].sum()))
+    remarks = []
+    if comparison := comparison_of(corpus):
+        remarks.append(describe_errors(comparison, clip_errors(corpus)[rows]))
+        remarks += [NORMALISED] * (comparison.truth == "text")
+    if struck := len(found.rows) - len(rows):
+        remarks.append(f"The list also has {counted(struck, 'excluded clip')}, struck out.")
+    finding = f"{counted(len(rows), 'clip')} {phrases}".strip() + f", {total} in all"
+    text.headline(finding, " ".join(remarks))
+
+
 def _follows_config(marks: ClipMarks) -> bool:
     return any(isinstance(each, Treated) for each in marks.wanted.conditions)
 
@@ -67,7 +96,8 @@ def _matching_clips(scene: Scene, marks: ClipMarks) -> Found:
     else:
         marks.reviewed = None
     asked = (marks.wanted, marks.sort, marks.descending)
-    key = (scene.corpus, _follows_config(marks) and config, asked)
+    exclusions = marks.wanted.on("finding") and config.exclude
+    key = (scene.corpus, config if _follows_config(marks) else exclusions, asked)
     return recall(scene.session, "found", lambda: find(scene.corpus, config, *asked), key)
 
 
@@ -119,7 +149,7 @@ def _actions(scene: Scene, found: Found) -> None:
 def _list(scene: Scene, found: Found) -> None:
     """A step to another clip runs only this."""
     session, count = scene.session, len(found.rows)
-    marks = session.marks_of(ClipMarks)
+    marks = clip_marks(scene)
     if session.config != scene.config:  # the viewer excluded a clip, which the sidebar shows too
         marks.reviewed = (marks.reviewed or (scene.config.exclude,))[0], session.config.exclude
         st.rerun()
@@ -154,6 +184,8 @@ def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
     }
     if found.details is not None:
         cells[Column(DETAIL, "Finding")] = found.details[page].to_list()
+    if comparison := comparison_of(corpus):
+        cells |= _error_cells(comparison, clip_errors(corpus)[found.rows[page]])
     for name in recall(corpus, "clip columns", lambda: _columns_to_show(corpus)):
         column = Column(
             name, title_of(name), "number" if clips[name].dtype.is_numeric() else "text"
@@ -170,6 +202,19 @@ def _table(scene: Scene, found: Found, marks: ClipMarks, page: slice) -> None:
         size=PAGE_ROWS,
         struck=[at for at, is_out in enumerate(excluded) if is_out],
     )
+
+
+def _error_cells(comparison: Comparison, errors: pl.DataFrame) -> dict[Column, list[str]]:
+    if comparison.truth == "label":
+        return {
+            Column(VERDICT, title_of(VERDICT), "number"): errors[VERDICT].fill_null("").to_list()
+        }
+    return {
+        Column(name, title_of(name), "number", name.capitalize()): [
+            "" if rate is None else percent(rate / 100) for rate in errors[name]
+        ]
+        for name in comparison.rates
+    }
 
 
 def _columns_to_show(corpus: Corpus) -> list[str]:

@@ -44,7 +44,7 @@ def launch(
         CollateError: if `config` or `model` can't be read.
         ImportError: under the light install.
     """
-    require_packages("The app", "streamlit", "matplotlib", "librosa")
+    require_packages("The app", "streamlit", "matplotlib", "librosa", "jiwer")
     host = host.strip("[]")
     if not is_loopback(host) and root is None:
         raise CorpusError(

@@ -99,7 +99,20 @@ ABOUT_GROUPS = frozenset(
 def applies(check: Check, corpus: Corpus) -> bool:
     if any(not corpus.has(name) for name in check.needs):
         return False
-    return "split" not in check.needs or all(training_and_evaluation(corpus.splits))
+    training, evaluation = training_and_evaluation(corpus.splits)
+    if check.run in (splits.unlike_lengths, splits.unlike_speakers):
+        small = too_small_to_compare(corpus).keys()
+        return not (small >= set(training) or small >= set(evaluation))
+    return "split" not in check.needs or bool(training and evaluation)
+
+
+def too_small_to_compare(corpus: Corpus) -> dict[str, int]:
+    """The splits whose lengths and speakers aren't compared, each with its number of clips."""
+    sizes = dict(corpus.clips["split"].value_counts().rows())
+    training, evaluation = training_and_evaluation(corpus.splits)
+    sides = [training, *([name] for name in evaluation)]
+    small = (side for side in sides if sum(sizes[name] for name in side) < splits.FEWEST_CLIPS)
+    return {name: sizes[name] for side in small for name in side}
 
 
 def check_groups(corpus: Corpus) -> list[tuple[Check, Evidence]]:

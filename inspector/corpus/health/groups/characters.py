@@ -8,6 +8,8 @@ import polars as pl
 
 from ....collate.labels import kinds
 
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+"""The scripts that put no spaces between words, for a character class."""
 _TEXTS_AT_ONCE = 2000  # their code points then fit the processor's cache
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from ....wording import counted
-from ...naming import composed
-from .characters import any_of, character_counts, spelled_out
+from ...naming import composed, distinct_in_order, plain_words
+from .characters import UNSPACED, any_of, character_counts, spelled_out
 from .evidence import Evidence, evidence, quoted
 from .labels import are_classes
 
@@ -15,9 +15,7 @@ _MEDIANS_APART = 1.25  # the longer median ÷ the shorter
 _LEAST_Z = 3.0  # of the rank-sum test: chance reaches it about 3 times in 1,000
 _VOICES_APART = 2.5  # evaluation's effective number of speakers ÷ training's
 _MANY_VOICES = 10  # training has so many, and evaluation has one
-_FEWEST_CLIPS = 8  # in a split, for its lengths or speakers to be compared
-
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
+FEWEST_CLIPS = 8  # in a split, for its lengths or speakers to be compared
 
 
 def _sides(clips: pl.DataFrame, column: str) -> tuple[pl.Series, pl.DataFrame]:
@@ -42,13 +40,12 @@ def shared_speakers(clips: pl.DataFrame) -> Evidence | None:
 def shared_sentences(clips: pl.DataFrame) -> Evidence | None:
     """Single words are left out: a corpus of digits or commands repeats them by design."""
     text = pl.col("text")
-    plain = composed(text).str.to_lowercase().str.replace_all(r"\p{P}+", "")
-    plain = plain.str.replace_all(r"\s\s+|[^\S ]", " ").str.strip_chars()
+    plain = plain_words(text)
     trained, tested = _sides(clips, "text")
     known = trained.to_frame().select(plain).to_series()
     shared = tested.with_columns(plain=plain).filter(pl.col("plain").is_in(known.implode()))
     shared = shared.filter(
-        pl.col("plain").str.contains(f" |{_UNSPACED}"), text.ne_missing(pl.col("label"))
+        pl.col("plain").str.contains(f" |[{UNSPACED}]{{4}}"), text.ne_missing(pl.col("label"))
     )
     count = counted(shared["plain"].n_unique(), "sentence")
     fact = f"Training also has {count} from evaluation, in {counted(shared.height, 'clip')} there."
@@ -60,7 +57,7 @@ def unseen_labels(clips: pl.DataFrame) -> Evidence | None:
     if trained.is_empty() or not are_classes(clips["label"]):
         return None
     unseen = tested.filter(~pl.col("label").is_in(trained.unique().implode()))
-    names = unseen["label"].unique().sort().to_list()
+    names = distinct_in_order(unseen["label"]).to_list()
     fact = f"Training lacks {counted(len(names), 'label')} of evaluation: {quoted(names)}."
     return evidence(fact, unseen, pl.format("In {}; training has no “{}”", "split", "label"))
 
@@ -92,12 +89,12 @@ def unseen_characters(clips: pl.DataFrame) -> Evidence | None:
 
 def _each_evaluation(clips: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
     parts = clips.filter("evaluates").partition_by("split", as_dict=True)
-    return [(name, part) for (name,), part in parts.items() if part.height >= _FEWEST_CLIPS]
+    return [(name, part) for (name,), part in parts.items() if part.height >= FEWEST_CLIPS]
 
 
 def unlike_lengths(clips: pl.DataFrame) -> Evidence | None:
     trained = np.sort(clips["seconds"].filter(clips["trains"]).to_numpy())
-    if len(trained) < _FEWEST_CLIPS:
+    if len(trained) < FEWEST_CLIPS:
         return None
     usual, unit, medians = float(np.median(trained)), clips["unit"][0], {}
     for name, part in _each_evaluation(clips):
@@ -120,7 +117,7 @@ def _figure(length: float) -> str:
 def unlike_speakers(clips: pl.DataFrame) -> Evidence | None:
     """Evaluation usually has fewer speakers, so only the reverse is named, or a lone voice."""
     trained = _sides(clips, "speaker")[0]
-    if len(trained) < _FEWEST_CLIPS:
+    if len(trained) < FEWEST_CLIPS:
         return None
     usual, unlike = _effective(trained), {}
     for name, part in _each_evaluation(clips.drop_nulls("speaker")):

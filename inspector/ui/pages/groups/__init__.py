@@ -1,26 +1,31 @@
 """Groups: splits, labels, speakers or any column side by side, and the transcripts."""
 
-from dataclasses import replace
-
 import streamlit as st
 
-from ....corpus.health.groups import Check, check_groups
+from ....corpus import Corpus
+from ....corpus.health.groups import Check, check_groups, too_small_to_compare
 from ....corpus.health.groups.evidence import Evidence
+from ....corpus.health.groups.splits import FEWEST_CLIPS
+from ....corpus.predictions import prediction_column
 from ....corpus.splits import training_and_evaluation
 from ....present.filters import Flagged
 from ....present.groups import group_columns
-from ....wording import counted
+from ....present.model_errors import comparison_of
+from ....wording import counted, join_with_and
 from ...state.scene import Scene
 from ...widgets import text, waiting
 from ...widgets.binding import expander
 from ...widgets.common import show_tabs
-from ...widgets.explore import show_clips
-from . import balance, side_by_side, splitting, transcripts
+from ...widgets.explore.filtering import await_errors, filter_chips, show_clips
+from . import balance, errors, side_by_side, splitting, transcripts
 
 
 def show(scene: Scene) -> None:
-    opened, scene = scene, replace(scene, corpus=scene.corpus.whole())
-    session, corpus = scene.session, scene.corpus
+    opened, scene = scene, scene.whole
+    session, corpus = scene.session, scene.kept.corpus
+    if not len(corpus):
+        text.headline("Every clip is excluded", "Include some again, on Clips or on Health.")
+        return
     columns = group_columns(corpus)
     has_text = corpus.has("text")
     with st.container():
@@ -30,8 +35,16 @@ def show(scene: Scene) -> None:
         if found:
             _findings(scene, found)
         elif found is not None:
-            _all_clear(scene, bool(columns))
+            _all_clear(corpus, bool(columns))
+    with st.container(gap="xsmall"):
+        filter_chips(scene, with_split=False)
+        predicted = prediction_column(corpus.extra_columns, corpus.options)
+        if predicted and not comparison_of(scene.corpus):
+            text.notice(f"{predicted} isn't scored: it matches neither transcripts nor classes.")
+        if not await_errors(scene):
+            return
     panels = (
+        ("Errors", errors.show, comparison_of(scene.corpus) is not None),
         ("Side by side", side_by_side.show, bool(columns)),
         ("Class balance", lambda _: balance.show(opened), "label" in columns),
         ("Transcripts", transcripts.show, has_text),
@@ -52,15 +65,22 @@ def _findings(scene: Scene, found: list[tuple[Check, Evidence]]) -> None:
                     show_clips(scene, Flagged(kind=check.kind, title=check.title))
 
 
-def _all_clear(scene: Scene, has_groups: bool) -> None:
-    splits = scene.corpus.splits
-    if all(training_and_evaluation(splits)):
+def _all_clear(corpus: Corpus, has_groups: bool) -> None:
+    sides = training_and_evaluation(corpus.splits)
+    if all(sides) and (small := too_small_to_compare(corpus)):
+        sizes = [f"{name} ({counted(count, 'clip')})" for name, count in small.items()]
         text.headline(
-            f"The {len(splits):,} splits look alike",
+            f"Too small to compare: {join_with_and(sizes, 3)}",
+            f"Lengths and speakers are compared from {FEWEST_CLIPS} clips on. The other checks "
+            "found nothing.",
+        )
+    elif all(sides):
+        text.headline(
+            f"The {sum(map(len, sides)):,} splits look alike",
             "No marked difference or overlap between training and evaluation was found.",
         )
     elif has_groups:
-        clips = scene.corpus.clips
+        clips = corpus.clips
         counts = {
             name: clips[name].drop_nulls().n_unique() for name in ("split", "label", "speaker")
         }

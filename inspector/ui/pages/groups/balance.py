@@ -1,6 +1,5 @@
 """Each label's share of the corpus, of each split, and of a balanced epoch."""
 
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -34,7 +33,7 @@ def show(scene: Scene) -> None:
     if scene.config.sampling.balance or scene.config.sampling.weights:
         with st.container(), text.showing_errors():
             _drawn(scene)
-    _by_split(replace(scene, corpus=scene.corpus.whole()))
+    _by_split(scene.whole)
 
 
 def _drawn(scene: Scene) -> None:
@@ -49,11 +48,17 @@ def _drawn(scene: Scene) -> None:
         f"On average, for the {counted(len(plan.schedule.kept), 'clip')} that training keeps. "
         "Within a class, no clip comes again until all have had their turn.",
     )
-    counts = counts.sort(marks.sort, descending=marks.descending, maintain_order=True)
+    counts = _sorted(counts, marks.sort, marks.descending)
     page = counts[marks.page(counts.height, _PAGE_ROWS)]
     cells = _shares(counts, page, {"kept": "Before", "drawn": "In an epoch"})
     cells[Column("turns", "Times each clip comes", "number")] = [f"{n:,.2f}" for n in page["turns"]]
     _linked_table(scene, "drawn_table", "A balanced epoch", cells, marks, counts)
+
+
+def _sorted(counts: pl.DataFrame, order: str, descending: bool) -> pl.DataFrame:
+    """`counts` comes in the labels' own order, which has 2 before 10."""
+    key = pl.int_range(pl.len()) if order == "label" else order
+    return counts.sort(key, descending=descending, maintain_order=True)
 
 
 def _shares(
@@ -75,7 +80,7 @@ def _shares(
 
 
 def _by_split(scene: Scene) -> None:
-    session, corpus = scene.session, scene.corpus
+    session, corpus = scene.session, scene.kept.corpus
     marks, splits = session.marks_of(BalanceMarks), corpus.splits[:_MOST_SPLITS]
     counts = recall(session, "balance", lambda: class_balance(corpus, splits), corpus)
     sizes = counts["clips"].to_numpy()
@@ -92,8 +97,7 @@ def _by_split(scene: Scene) -> None:
         remarks.append(f"The first {_MOST_SPLITS} splits are shown.")
     text.section(verdict, " ".join(remarks))
 
-    order = marks.sort if marks.sort in counts else "clips"
-    counts = counts.sort(order, descending=marks.descending, maintain_order=True)
+    counts = _sorted(counts, marks.sort if marks.sort in counts else "clips", marks.descending)
     page = counts[marks.page(counts.height, _PAGE_ROWS)]
     titles = {"clips": "All"} | {str(at): name for at, name in enumerate(splits)}
     cells = _shares(counts, page, titles)
@@ -106,4 +110,4 @@ def _linked_table(
     size: dict[str, Any] = {"total": counts.height, "size": _PAGE_ROWS}
     if (picked := table(scene.session, key, title, cells, marks, links=True, **size)) is not None:
         wanted = OneOf(column="label", values=(counts["label"][picked],))
-        show_clips(scene, wanted, every_split=scene.corpus is scene.corpus.whole())
+        show_clips(scene, wanted, every_split=scene.corpus is scene.corpus.whole(), narrow=True)

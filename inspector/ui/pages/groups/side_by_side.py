@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import polars as pl
 import streamlit as st
 
 from ....corpus.memory import recall
 from ....present.filters import find, title_of
 from ....present.groups import Groups, group_columns
+from ....present.model_errors import CER, NORMALISED, WER, WRONG, clip_errors, comparison_of
 from ....wording import counted, percent
 from ...state.scene import Scene
 from ...widgets import text
 from ...widgets.binding import as_selectbox, bound
 from ...widgets.explore import show_clips
-from ...widgets.explore.filtering import ClipMarks, filter_chips
+from ...widgets.explore.filtering import clip_marks
 from ...widgets.explore.table import Column, Paging, table
 
 _PAGE_ROWS = 20
@@ -27,10 +29,10 @@ class GroupMarks(Paging):
 
 
 def show(scene: Scene) -> None:
-    session, corpus = scene.session, scene.corpus
+    session, corpus = scene.session, scene.kept.corpus
     marks, names = session.marks_of(GroupMarks), group_columns(corpus)
     by = marks.by if marks.by in names else names[0]
-    groups = recall(session, "side by side", lambda: Groups(corpus, by), (corpus, by))
+    groups = recall(session, "side by side", lambda: _groups(scene, by), (corpus, by))
 
     def choose(name: str) -> None:
         marks.by, marks.place = name, 0
@@ -55,8 +57,6 @@ def show(scene: Scene) -> None:
                 help="Adds each group's loudness and edge silence.",
                 on_click=lambda: session.scan_with(verify=True),
             )
-    with st.container():
-        filter_chips(scene, with_split=False)
     rows = _with_matches(scene, groups)
     sort = "median" if marks.sort == "lengths" else marks.sort if marks.sort in rows else "clips"
     order = "code" if sort == "name" else sort  # which puts numbers in their own order
@@ -74,20 +74,27 @@ def show(scene: Scene) -> None:
         links=True,
     )
     if picked is not None:
-        show_clips(scene, groups.condition(rows["code"][picked]), every_split=True)
+        show_clips(scene, groups.condition(rows["code"][picked]), every_split=True, narrow=True)
+
+
+def _groups(scene: Scene, by: str) -> Groups:
+    if comparison_of(scene.corpus) is None:
+        return Groups(scene.kept.corpus, by)
+    return Groups(scene.kept.corpus, by, clip_errors(scene.corpus).filter(~scene.exclusions[0]))
 
 
 def _with_matches(scene: Scene, groups: Groups) -> pl.DataFrame:
     """The groups, each with the number of its clips that the filter lets through."""
-    wanted = scene.session.marks_of(ClipMarks).wanted
+    wanted = clip_marks(scene).wanted
     if not wanted.conditions and not wanted.words.strip():
         return groups.table
     found = recall(scene.session, "matches", lambda: find(*scene.key, wanted), (scene.key, wanted))
-    return groups.table.with_columns(matching=groups.count_rows(found.rows))
+    matches = np.isin(np.flatnonzero(~scene.exclusions[0]), found.rows)
+    return groups.table.with_columns(matching=groups.count_matches(matches))
 
 
 def _cells(scene: Scene, by: str, groups: Groups, page: pl.DataFrame) -> dict[Column, list[Any]]:
-    units, everyone, most = scene.units, len(scene.corpus), groups.table["clips"].to_numpy().max()
+    units, everyone, most = scene.units, len(groups.codes), groups.table["clips"].to_numpy().max()
     heights = groups.histograms(page["code"].to_numpy()).round(3).tolist()
     cells: dict[Column, list[Any]] = {
         Column("name", title_of(by)): page["name"].to_list(),
@@ -110,6 +117,10 @@ def _cells(scene: Scene, by: str, groups: Groups, page: pl.DataFrame) -> dict[Co
         ],
     }
     figures: dict[str, tuple[str, Callable[[Any], str], str]] = {
+        WER: ("WER", percent, f"All the group's word errors ÷ all its words. {NORMALISED}"),
+        CER: ("CER", percent, "The same for characters"),
+        WRONG: ("Wrong", percent, "The share of its scored clips whose prediction is wrong"),
+        "scored": ("Scored", "{:,}".format, "Clips with a prediction that can be judged"),
         "median": ("Median", units.length, "The median length"),
         "total": ("Total", units.total, "The length of all its clips"),
         "matching": ("Match", "{:,}".format, "Clips that match the filter"),

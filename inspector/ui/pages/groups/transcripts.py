@@ -8,13 +8,13 @@ from typing import Any
 import streamlit as st
 
 from ....corpus.health.groups.characters import spelled_out
-from ....present.filters import TEXT_LENGTH, Between, Filter, Holding, find
+from ....present.filters import TEXT_LENGTH, Between, Holding
 from ....present.groups import Transcripts, transcripts
 from ....present.palette import INK, REAL
 from ....wording import counted
 from ...state.scene import Scene
 from ...widgets import text, waiting
-from ...widgets.explore import show_clips
+from ...widgets.explore import count_matching, show_clips
 from ...widgets.explore.table import Chip, chips
 
 # Chinese has thousands of characters, and a page of that many buttons is slow and unreadable.
@@ -22,7 +22,7 @@ _MOST_COMMON, _MOST_RARE = 150, 60
 
 
 def show(scene: Scene) -> None:
-    corpus = scene.corpus
+    corpus = scene.kept.corpus
     found = waiting.result_of(
         scene.session, "transcripts", corpus, lambda _: transcripts(corpus), "Counting characters"
     )
@@ -52,7 +52,7 @@ def _alphabet(scene: Scene, found: Transcripts) -> None:
         if (
             pressed := chips(scene.session, f"alphabet_{title}", f"{title} characters", items)
         ) is not None:
-            show_clips(scene, Holding(character=pressed), every_split=True)
+            show_clips(scene, Holding(character=pressed), every_split=True, narrow=True)
 
 
 def _chip(character: str, count: int, is_rare: bool) -> Chip:
@@ -86,10 +86,10 @@ def _chart(scene: Scene, found: Transcripts) -> None:
         Between(column="seconds", low=low, high=high),
         Between(column=TEXT_LENGTH, low=math.ceil(fewest), high=math.floor(most)),
     )
-    count = len(find(*scene.key, Filter(conditions=conditions)).rows)
+    count = count_matching(scene, *conditions, every_split=True)
     label = f"Show the {counted(count, 'clip')} in the box"
     if st.button(label, icon=":material/arrow_forward:", disabled=not count):
-        show_clips(scene, *conditions, every_split=True)
+        show_clips(scene, *conditions, every_split=True, narrow=True)
 
 
 def _scatter_spec(found: Transcripts, unit: str) -> dict[str, Any]:

@@ -9,15 +9,27 @@ import streamlit as st
 
 from ....corpus import Corpus, CorpusError
 from ....corpus.memory import recall
-from ....present.filters import NONE, Between, Condition, Filter, Flagged, OneOf, Treated, title_of
+from ....corpus.naming import distinct_in_order
+from ....present.filters import (
+    NONE,
+    Between,
+    Condition,
+    Filter,
+    Flagged,
+    OneOf,
+    Treated,
+    column,
+    title_of,
+)
 from ....present.groups import group_columns, is_ranged
+from ....present.model_errors import CER, VERDICT, WER, comparison_of
 from ....present.summary import findings_of
 from ....present.treatment import TREATMENTS
 from ...state.scene import Scene
 from ...state.session import Marks
 from .. import text, waiting
 from ..binding import as_pills, as_selectbox, bound, optional_number
-from .filtering import ClipMarks
+from .filtering import clip_marks
 
 _MOST_OFFERED = 1000  # values in a list; a longer one is slow to open, and others can be typed
 _Set = Callable[[Condition | None], None]
@@ -29,8 +41,10 @@ class EditorMarks(Marks):
 
 def filter_editor(scene: Scene) -> None:
     session, whole = scene.session, scene.corpus.whole()
-    marks, own = session.marks_of(ClipMarks), session.marks_of(EditorMarks)
-    titles = {f"column {name}": title_of(name) for name in ("seconds", *group_columns(whole))}
+    marks, own = clip_marks(scene), session.marks_of(EditorMarks)
+    comparison = comparison_of(whole)
+    names = ("seconds", *(comparison.columns if comparison else ()), *group_columns(whole))
+    titles = {f"column {name}": title_of(name) for name in names}
     titles |= {"finding": "A finding", "config": "What the config does"}
     subject = own.subject = own.subject if own.subject in titles else "column seconds"
     keywords = bound(
@@ -47,7 +61,7 @@ def filter_editor(scene: Scene) -> None:
         _finding(scene, marks.wanted.on(subject), put)
     elif subject == "config":
         _treatment(scene, marks.wanted.on(subject), put)
-    elif name == "seconds" or is_ranged(whole.clips[name]):
+    elif name in ("seconds", WER, CER) or (name != VERDICT and is_ranged(whole.clips[name])):
         _range(scene, name, lambda: marks.wanted.on(subject), put)
     else:
         _values(scene, whole, name, marks.wanted.on(subject), put)
@@ -66,7 +80,7 @@ def _range(scene: Scene, name: str, current: Callable[[], Condition | None], put
             )
         put(None if low is None and high is None else Between(column=name, low=low, high=high))
 
-    unit = f" ({scene.units.name})" if name == "seconds" else ""
+    unit = {"seconds": f" ({scene.units.name})", WER: " (%)", CER: " (%)"}.get(name, "")
     with st.container(horizontal=True, wrap=False):
         for end, label in (("low", "From"), ("high", "To")):
             keywords = optional_number(
@@ -76,18 +90,21 @@ def _range(scene: Scene, name: str, current: Callable[[], Condition | None], put
 
 
 def _values(scene: Scene, whole: Corpus, name: str, now: Condition | None, put: _Set) -> None:
-    def commonest() -> list[str]:
-        counts = whole.clips[name].cast(pl.String).fill_null(NONE).rename("value").value_counts()
-        return counts.sort("count", "value", descending=[True, False])["value"].to_list()
+    def commonest() -> tuple[list[str], bool]:
+        """The values to offer, and whether there are more."""
+        values = column(whole, name)
+        assert values is not None
+        counts = values.cast(pl.String).fill_null(NONE).rename("value").value_counts()
+        ranked = counts.sort("count", "value", descending=[True, False])["value"]
+        return distinct_in_order(ranked.head(_MOST_OFFERED)).to_list(), len(ranked) > _MOST_OFFERED
 
     def write(values: list[str]) -> None:
         chosen = tuple(None if value == NONE else value for value in values)
         put(OneOf(column=name, values=chosen) if chosen else None)
 
-    values = recall(scene.session, "filter values", commonest, (whole, name))
+    values, is_long = recall(scene.session, "filter values", commonest, (whole, name))
     chosen = [NONE if each is None else each for each in getattr(now, "values", ())]
-    offered = dict.fromkeys([*values[:_MOST_OFFERED], *chosen])
-    is_long = len(values) > _MOST_OFFERED
+    offered = dict.fromkeys([*values, *chosen])
     keywords = bound(scene.session, f"filter_values_{name}", chosen, write)
     st.multiselect(
         "Values", placeholder="any", accept_new_options=is_long, **as_pills(offered, keywords)
@@ -97,7 +114,7 @@ def _values(scene: Scene, whole: Corpus, name: str, now: Condition | None, put: 
 
 
 def _finding(scene: Scene, now: Condition | None, put: _Set) -> None:
-    whole = scene.corpus.whole()
+    whole = scene.whole.kept.corpus
     found = waiting.result_of(
         scene.session, "findings", whole, lambda _: findings_of(whole), "Checking"
     )

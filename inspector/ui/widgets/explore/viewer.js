@@ -4,8 +4,18 @@
 const DRAG_PIXELS = 4; // a press that moves less is a click
 const MOST_WINDOW_BUTTONS = 3; // more would crowd the toolbar
 const OVERDUE_MS = 10000; // as long as shared.js repeats an event
+const BRIEFEST_SHARP = 1; // seconds; a narrower view moves on before its sharp picture could arrive
 const KEYS = "Space plays · ← → seek · ↑ ↓ step through clips · X excludes, I includes · drag to loop, then Z zooms";
 const preferences = { autoplay: false };
+
+/** The truth above a model's prediction. Each is in pieces, and those that differ are marked. */
+function comparedLines(lines) {
+  const parts = Object.entries(lines).flatMap(([title, pieces]) => {
+    const words = pieces.map(([piece, differs]) => (differs ? make("mark", {}, piece) : piece));
+    return [make("dt", {}, title), make("dd", { dir: "auto" }, ...words)];
+  });
+  return make("dl", { className: "pw-compared" }, ...parts);
+}
 
 class Viewer {
   player = new Player();
@@ -50,8 +60,10 @@ class Viewer {
     const isNew = data.subject !== before.subject;
     if (isNew || start !== before.stretch?.start || stop !== before.stretch?.stop) {
       const wish = isNew ? null : this.wish;
+      const width = wish && this.isZoomed && this.view[1] - this.view[0];
       Object.assign(this, { all: [start, stop], view: [start, stop], selection: null, wish: null });
       this.time = clamp(wish?.time ?? start, start, stop);
+      if (width) this.pan(this.time, width);
       this.until = wish?.until ?? data.length;
       this.hearsTarget &&= !isNew;
       this.loadSound();
@@ -92,7 +104,6 @@ class Viewer {
     }
     Object.assign(this, { time: Math.min(time, high), until });
     if (this.selection && (time < this.selection[0] || time > this.selection[1])) this.selection = null;
-    if (time < this.view[0] || time > this.view[1]) this.zoom(this.all);
     if (play && this.time < high) this.play();
     else this.player.audio.pause();
     this.draw();
@@ -111,6 +122,15 @@ class Viewer {
       this.frame = requestAnimationFrame(this.follow);
     }
     if (!this.slider) return;
+    const [low, high] = this.view;
+    if (this.isZoomed && (this.time < low || this.time > high)) {
+      this.pan(this.time < low ? this.time - (high - low) : this.time, high - low);
+      return this.draw();
+    }
+    if (this.isZoomed && this.view !== this.sharpened && (!this.player.playing || high - low >= BRIEFEST_SHARP)) {
+      this.sharpened = this.view;
+      this.send("zoom", this.view);
+    }
     const words = timeText(this.time, this.view, this.data.unit);
     lay(this.playhead, this.time, this.time, this.view);
     this.slider.setAttribute("aria-valuenow", Number(this.time.toFixed(4)));
@@ -122,13 +142,20 @@ class Viewer {
 
   // Gestures.
 
+  get isZoomed() {
+    return this.view[0] > this.all[0] || this.view[1] < this.all[1];
+  }
+
+  /** Move the zoomed view to start at `from`, or as near as the stretch and the playhead allow. */
+  pan(from, width) {
+    const low = clamp(from, this.all[0], this.all[1] - width);
+    this.view = [Math.min(low, this.time), Math.max(Math.min(low + width, this.all[1]), this.time)];
+  }
+
   zoom(view) {
     if (view !== this.all) view = [view[0], Math.min(Math.max(view[1], view[0] + this.data.narrowest), this.all[1])];
     Object.assign(this, { view, selection: null });
-    if (view !== this.all) {
-      this.time = clamp(this.time, ...view);
-      this.send("zoom", view);
-    }
+    this.time = clamp(this.time, ...view);
     if (this.player.playing) this.play();
     this.draw();
   }
@@ -214,7 +241,7 @@ class Viewer {
       { className: "pw-viewer", role: "group", "aria-label": "Clip viewer" },
       head,
       data.finding && make("div", { className: "pw-notice pw-warning", role: "status" }, data.finding),
-      data.text && make("div", { className: "pw-quote", dir: "auto" }, data.text),
+      data.compared ? comparedLines(data.compared) : data.text && make("div", { className: "pw-quote", dir: "auto" }, data.text),
       data.stretch && this.overview(),
       data.stretch && this.picture(),
       data.stretch ? this.controls() : make("div", {}, data.fate),
@@ -288,7 +315,6 @@ class Viewer {
       this.loadSound();
       if (play) this.play();
     };
-    const isZoomed = view[1] - view[0] < this.all[1] - this.all[0];
     return make(
       "div",
       { className: "pw-toolbar pw-wrapping" },
@@ -296,7 +322,7 @@ class Viewer {
       make("span", { className: "pw-clock" }),
       make("span", { className: "pw-parts" }, ...partButtons),
       this.selection && this.button("Zoom in", () => this.zoom(this.selection), { title: "Z" }),
-      isZoomed && this.button("Zoom out", () => this.zoom(this.all), { title: "Esc" }),
+      this.isZoomed && this.button("Zoom out", () => this.zoom(this.all), { title: "Esc" }),
       make("span", { className: "pw-small pw-about", title: data.fate }, data.fate),
       data.stretch.target && tick("Hear the target", this.hearsTarget, hearTarget),
       hasSound && data.count > 1 && tick("Autoplay", preferences.autoplay, (on) => (preferences.autoplay = on)),

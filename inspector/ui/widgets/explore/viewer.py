@@ -15,6 +15,7 @@ from ....corpus import CorpusError
 from ....corpus.memory import recall
 from ....present.clip import Stretch, stretch_of, widest_stretch
 from ....present.envelope import whole_envelope
+from ....present.model_errors import Marked, comparison_of, differences, is_same_class
 from ....present.sound import wav
 from ....present.treatment import Treatment, clip_schedule, treatment_of
 from ...state.scene import Scene
@@ -140,12 +141,26 @@ def _describe_clip(
         "name": clip["id"],
         "facts": _facts(scene, clip),
         "text": (clip["text"] or "")[:_LONGEST_TEXT],
+        "compared": _compared_lines(scene, clip),
         "finding": shown.finding,
         "fate": treatment.summary,
         "parts": [asdict(part) for part in treatment.parts],
         "excluded": bool(scene.config.exclude and scene.exclusions[0][index]),
         "length": clip["seconds"],
     }, treatment.focus
+
+
+def _compared_lines(scene: Scene, clip: dict[str, Any]) -> dict[str, Marked] | None:
+    """The truth and the model's prediction, each under its title."""
+    comparison = comparison_of(scene.corpus)
+    if comparison is None or None in (pair := (clip[comparison.truth], clip[comparison.predicted])):
+        return None
+    truth, said = map(str, pair)
+    if comparison.truth == "text":
+        return dict(zip(("Transcript", "Prediction"), differences(truth, said), strict=True))
+    is_wrong = not is_same_class(truth, said)
+    lines = {"Transcript": [(clip["text"][:_LONGEST_TEXT], False)]} if clip["text"] else {}
+    return lines | {"Label": [(truth, is_wrong)], "Prediction": [(said, is_wrong)]}
 
 
 def _facts(scene: Scene, clip: dict[str, Any]) -> str:
