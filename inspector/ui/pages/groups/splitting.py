@@ -7,6 +7,7 @@ import streamlit as st
 
 from ....corpus import Corpus, CorpusError, Resplit
 from ....corpus.memory import recall
+from ....corpus.naming import distinct_in_order
 from ....present.groups import group_columns
 from ....wording import counted, join_names, percent
 from ...state.scene import Scene
@@ -96,7 +97,7 @@ def _fill_in(marks: SplitMarks, how: Resplit) -> None:
 
 def _held_out(scene: Scene, marks: SplitMarks) -> None:
     def values() -> list[str]:
-        return scene.corpus.clips[marks.by].drop_nulls().unique().sort().cast(pl.String).to_list()
+        return distinct_in_order(scene.corpus.clips[marks.by]).cast(pl.String).to_list()
 
     known = recall(scene.session, "held out", values, (scene.corpus, marks.by))
     offered = dict.fromkeys([*known[:_MOST_OFFERED], *marks.held_out])
@@ -135,6 +136,6 @@ def _current_splits(scene: Scene, corpus: Corpus) -> None:
     if (how := corpus.resplitting) and how.by not in (None, "id", "text"):
         values = how.column(corpus.clips).cast(pl.String)
         for name in said.keys() - {"train"}:
-            held = values.filter(corpus.clips["split"] == name).drop_nulls().unique().sort()
+            held = distinct_in_order(values.filter(corpus.clips["split"] == name))
             said[name] += f". Held out: {join_names(held, _MOST_NAMED)}"
     text.facts(said)
