@@ -116,7 +116,7 @@ def _values(scene: Scene, whole: Corpus, name: str, now: Condition | None, put: 
 def _finding(scene: Scene, now: Condition | None, put: _Set) -> None:
     whole = scene.whole.kept.corpus
     found = waiting.result_of(
-        scene.session, "findings", whole, lambda _: findings_of(whole), "Checking"
+        scene.session, "filter findings", whole, lambda _: findings_of(whole), "Checking"
     )
     if found is None:
         return
