@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ...collate import CollateConfig
+from ...collate.memory import recall
 from ...corpus import Resplit, ScanOptions, cache_folder
 from ...corpus.options import OF_THIS_MACHINE
 from ...corpus.storage.folders import data_folder, name_for
@@ -69,7 +70,7 @@ class Saved:
                     work = self._work(data | {"path": after.source.path}).merged(before, after)
             revision = secrets.token_hex(8)
             self._revisions[name] = revision if work == after else ""
-            self.store.put(name, _work_data(work) | {"revision": revision})
+            self.store.put(name, self._data(work) | {"revision": revision})
 
     def dealt(self, splits: NewSplits) -> dict[str, list[str]]:
         """The ids that each of the new splits has been given so far. Raises one of `DAMAGED`."""
@@ -99,12 +100,12 @@ class Saved:
         more = {
             "asked": asdict(tab.source),
             "edited": [
-                None if each is tab.work else _work_data(each) for each in tab.edited.values()
+                None if each is tab.work else self._data(each) for each in tab.edited.values()
             ],
             "file": tab.file and [tab.file.name, tab.file.config.to_dict()],
             "marks": tab.marks,
         }
-        self.store.put(f"tabs/{token}", _work_data(tab.work) | more)
+        self.store.put(f"tabs/{token}", self._data(tab.work) | more)
 
     def recent(self) -> list[str]:
         try:
@@ -114,6 +115,9 @@ class Saved:
 
     def add_recent(self, path: str) -> None:
         self.store.put("recent", list(dict.fromkeys([path, *self.recent()]))[:_MOST_RECENT])
+
+    def _data(self, work: Work) -> dict[str, Any]:
+        return recall(self, work.source.path, lambda: _work_data(work), work)
 
     def _source(self, data: Any) -> ScanRequest:
         return ScanRequest(str(data["path"]), ScanOptions(**data["options"] | self._fixed))

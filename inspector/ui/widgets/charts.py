@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from ...collate.config.signal import Length
 from ...plan import Choice, Figures, LengthCurve, LengthTrial
 from ...present.lengths import Bar
@@ -12,6 +14,8 @@ from ...present.units import Units
 Spec = dict[str, Any]
 _TIGHT = {"titlePadding": 6, "labelPadding": 4, "titleFontSize": 12}
 _GUTTER = 46  # pixels for the labels of a y axis, so that charts above each other line up
+_RULE: Spec = {"type": "rule", "color": INK, "strokeDash": [5, 3], "strokeWidth": 1.5}
+_LABEL: Spec = {"type": "text", "color": INK, "y": 6, "fontWeight": "bold", "fontSize": 12}
 
 
 def histogram(
@@ -44,12 +48,39 @@ def limit_histogram(bars: Sequence[Bar], units: Units, length: Length, *, log_x:
         "legend": None,
     }
     low, high = layer["encoding"]["x"]["scale"]["domain"]
-    layers = [layer]
-    for name, limit in (("min", length.min_seconds), ("max", length.max_seconds)):
-        if limit and low <= limit <= high:
-            words = f"{name} {units.length(limit)}"
-            layers += marker(limit, words, flip=limit > low + 0.75 * (high - low))
-    return {"height": 165, "layer": layers}
+    limits = [
+        {"limit": limit, "words": f"{name} {units.length(limit)}"}
+        | {"flip": float(limit > low + 0.75 * (high - low))}
+        for name, limit in (("min", length.min_seconds), ("max", length.max_seconds))
+        if limit and low <= limit <= high
+    ]
+    x = layer["encoding"]["x"] | {"field": "limit"}
+    side = {
+        "align": {"expr": "datum.flip ? 'right' : 'left'"},
+        "dx": {"expr": "5 - 10 * datum.flip"},
+    }
+    markers = [
+        {"mark": _RULE, "encoding": {"x": x}},
+        {"mark": _LABEL | side, "encoding": {"x": x, "text": {"field": "words"}}},
+    ]
+    return _following(165, (layer.pop("data")["values"], [layer]), (limits, markers))
+
+
+def _following(height: int, *parts: tuple[list[dict[str, Any]], list[Spec]]) -> Spec:
+    """A chart of rows, each list with its layers, that follows a control.
+
+    The rows travel as one table beside the spec. The browser then only moves the marks, where a
+    changed spec would be compiled anew, which takes longer than all the rest of the page.
+    """
+    rows = [row | {"part": n} for n, (values, _) in enumerate(parts) for row in values]
+    names = dict.fromkeys(name for row in rows for name in row)
+    layers = [
+        layer | {"transform": [{"filter": f"datum.part == {n}"}]}
+        for n, (_, drawn) in enumerate(parts)
+        for layer in drawn
+    ]
+    table = pa.table({name: [row.get(name) for row in rows] for name in names})
+    return {"height": height, "data": table, "layer": layers}
 
 
 def limit_curve(
@@ -73,20 +104,18 @@ def limit_curve(
         for number, at in enumerate(curve.max_seconds.tolist())
     ]
     x = _length_axis("limit", f"Maximum length ({units.name})", bars, log_x)
-    layers: list[Spec] = []
-    limit = min(limit, rows[-1]["limit"])
+    here = {"limit": min(limit, rows[-1]["limit"])}
+    here |= {name: getattr(now, name) for name in colours} if now else {}
+    lines, dots = [], [{"mark": _RULE, "encoding": {"x": x}}]
     for name, colour in colours.items():
         y = _axis(name, "Share (%)", format=".0%", tickCount=4, minExtent=_GUTTER)
         line = {"type": "line", "color": colour, "strokeWidth": 2.5}
         line["strokeDash"] = [6, 4] if name == "deferred" else [1, 0]
-        layers.append({"data": {"values": rows}, "mark": line, "encoding": {"x": x, "y": y}})
-        if now is not None:
-            dot = {"type": "circle", "color": colour, "size": 110, "opacity": 1}
-            here = {"values": [{"limit": limit, name: getattr(now, name)}]}
-            layers.append({"data": here, "mark": dot, "encoding": {"x": x, "y": y}})
+        dot = {"type": "circle", "color": colour, "size": 110, "opacity": 1}
+        lines.append({"mark": line, "encoding": {"x": x, "y": y}})
+        dots.append({"mark": dot, "encoding": {"x": x, "y": y}})
     nearest = {"type": "point", "fields": ["limit"], "nearest": True, "toggle": False}
     picker = {
-        "data": {"values": rows},
         "mark": {"type": "rule", "opacity": 0, "cursor": "pointer"},
         "params": [{"name": "pick", "select": nearest}],
         "encoding": {
@@ -97,7 +126,7 @@ def limit_curve(
             ],
         },
     }
-    return {"height": 190, "layer": [*layers, marker(limit, "")[0], picker]}
+    return _following(190, (rows, lines), ([here], dots), (rows, [picker]))
 
 
 def accuracy_curve(
@@ -243,7 +272,5 @@ def _bars(bars: Sequence[Bar], units: Units, log_x: bool, log_y: bool) -> Spec:
 
 def marker(at: float, words: str, *, flip: bool = False) -> list[Spec]:
     x = {"x": {"datum": at, "type": "quantitative"}}
-    rule = {"type": "rule", "color": INK, "strokeDash": [5, 3], "strokeWidth": 1.5}
-    label = {"type": "text", "text": words, "color": INK, "y": 6, "fontWeight": "bold"}
-    label |= {"align": "right" if flip else "left", "dx": -5 if flip else 5, "fontSize": 12}
-    return [{"data": {"values": [{}]}, "mark": mark, "encoding": x} for mark in (rule, label)]
+    label = _LABEL | {"text": words, "align": "right" if flip else "left", "dx": -5 if flip else 5}
+    return [{"data": {"values": [{}]}, "mark": mark, "encoding": x} for mark in (_RULE, label)]
