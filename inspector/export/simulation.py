@@ -32,17 +32,17 @@ def bucket_dealer(samples: Ints, edges: Ints, rows: list[int]) -> Dealer:
 
 def simulate(deal: Dealer, clips: int, ruler: Ruler, drop_last: bool) -> Average:
     """Average some epochs of so many clips. The padding is 1 if none has a batch."""
-    rng = np.random.default_rng(0)
-    real = padded = 0.0
-    batches = 0
-    epochs = min(math.ceil(_ROWS_TO_AVERAGE / clips), _MOST_EPOCHS)
+    rng, epochs = np.random.default_rng(0), min(math.ceil(_ROWS_TO_AVERAGE / clips), _MOST_EPOCHS)
+    runs, sizes = [], []
     for _ in range(epochs):
-        for dealt, rows in deal(rng):
-            run = dealt[: len(dealt) - len(dealt) % rows] if drop_last else dealt
-            if len(run):
-                starts = np.arange(0, len(run), min(rows, len(run)))
-                lengths = ruler.padded(np.maximum.reduceat(run, starts)).astype(float)
-                padded += float(lengths @ np.diff(starts, append=len(run)))
-                real += float(ruler.positions(run).sum(dtype=np.float64))
-                batches += len(starts)
-    return Average(1 - real / padded if padded else float(not batches), round(batches / epochs))
+        for run, rows in deal(rng):
+            full, rest = divmod(len(run), rows)
+            runs.append(run[: full * rows] if drop_last else run)
+            sizes += [rows] * full + ([rest] if rest and not drop_last else [])
+    if not sizes:
+        return Average(1.0, 0)
+    samples = np.concatenate(runs)
+    longest = np.maximum.reduceat(samples, np.cumsum(sizes) - sizes)
+    padded = float(ruler.padded(longest).astype(float) @ sizes)
+    real = float(ruler.positions(samples).sum(dtype=np.float64))
+    return Average(1 - real / padded if padded else 0.0, round(len(sizes) / epochs))
