@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -95,8 +96,10 @@ def test_the_test_split_and_excluded_clips_are_never_read(endings, monkeypatch):
         try_lengths(endings.select("test"), config())
 
 
-def test_it_repeats_itself_and_leaves_torch_as_it_was(endings):
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
+def test_it_repeats_itself_and_leaves_torch_as_it_was(endings, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads := 2)
+    state = torch.get_rng_state()
     with torch.no_grad():
         first = accuracies(endings, [30], too_long="random_crop")
     assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == threads
