@@ -115,7 +115,7 @@ def test_findings_exclude_and_include_only_their_own(tab, tmp_path):
     assert set(saved(tab.click("Undo").click("Undo"), tmp_path).exclude) == copies
 
     # The copies now share a split, and those that remain are the last.
-    tab.go("Groups").click("New splits").type("Dev (%)", 0).click("Make this split")
+    tab.go("Groups").click("New split").type("Dev (%)", 0).click("Make this split")
     expect(tab.go("Health").main.get_by_role("button", name=re.compile("Exclude$"))).to_have_count(
         0
     )
@@ -215,7 +215,7 @@ def test_picks_on_overview_narrow_the_filter(tab, tmp_path):
     folder = app_corpora.digits(tmp_path / "digits")
     clips = open_corpus(folder).clips.filter(speaker="ada")
     tab.open(folder).click("By speaker").chart()
-    tab.main.locator("path[aria-label*='Speaker: ada']").first.click()
+    tab.main.locator("path[aria-label*='Speaker: ada']").nth(2).click(force=True)
     tab.click(f"Show the {len(clips)} clips").go("Overview").click("All").brush(0.1, 0.5)
     label = tab.button(re.compile("Show the .* from")).inner_text()
     count, low, high = map(float, re.findall(r"[\d.]+", label))

@@ -168,7 +168,7 @@ def test_a_new_split_is_kept_clip_by_clip(tab, tmp_path):
     speak("abcdefghij")
     tab.open(tmp_path / "c").click("Scan options")
     tab.box("File name pattern").fill("{label}_{speaker}_{}.wav")
-    tab.click("Apply the pattern").go("Groups").click("New splits").choose("Split by", "speaker")
+    tab.click("Apply the pattern").go("Groups").click("New split").choose("Split by", "speaker")
     tab.type("Test (%)", 20).click("Make this split")
     before = open_corpus(tmp_path / "c", pattern="{label}_{speaker}_{}.wav").resplit(
         {"train": 0.7, "dev": 0.1, "test": 0.2}, by="speaker"
@@ -187,7 +187,7 @@ def test_a_new_split_is_kept_clip_by_clip(tab, tmp_path):
 
     tab.click("Remove").click("Undo").choose("Split", "test").reload()
     assert exported() == after
-    tab.go("Groups").click("New splits")
+    tab.go("Groups").click("New split")
     expect(tab.box("Test (%)")).to_have_value("20")
     expect(tab.click("Make this split").messages).to_contain_text("the splits in use")
 

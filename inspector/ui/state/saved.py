@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from ...collate import CollateConfig
-from ...collate.memory import recall
 from ...corpus import Resplit, ScanOptions, cache_folder
+from ...corpus.memory import recall
 from ...corpus.options import OF_THIS_MACHINE
 from ...corpus.storage.folders import data_folder, name_for
 from ...plan import LengthTrial
