@@ -175,6 +175,7 @@ class Session:
     def settle(self, config: CollateConfig, corpus: Corpus) -> None:
         """Put the derived config in place of the provisional one. It is no step for Undo."""
         settings = replace(self.work.settings, chosen=config, derived_for=corpus.fingerprint)
+        settings = replace(settings, derived_on=self._split_to_derive_for())
         self.work = replace(self.work, settings=settings)
 
     def change(self, changes: Mapping[str, Any]) -> None:
@@ -210,7 +211,9 @@ class Session:
         self.work = self.work.with_settings(Settings(resplit=self.work.settings.resplit))
 
     def undo(self) -> None:
-        self.work = self.work.undone()
+        before, self.work = self.work.settings.resplit, self.work.undone()
+        if self.work.settings.resplit != before:
+            self.split = None
 
     # The corpus
 
@@ -232,9 +235,11 @@ class Session:
         return recall(self, name, lambda: whole.select(split), (whole, split))
 
     def corpus_to_derive_for(self) -> Corpus:
-        split = self.work.settings.derived_on
+        return self.corpus_of(self._split_to_derive_for())
+
+    def _split_to_derive_for(self) -> str | None:
         splits = (*self.whole.splits, "all") if self.whole and self.whole.splits else ()
-        return self.corpus_of(next((s for s in (split, self.split) if s in splits), None))
+        return next((s for s in (self.work.settings.derived_on, self.split) if s in splits), None)
 
     def resplit(self, how: Resplit | None) -> None:
         """Deal all the clips into new splits. None brings back their own.
@@ -248,7 +253,8 @@ class Session:
         self._use_splits(splits)
 
     def _use_splits(self, splits: NewSplits | None) -> None:
-        self.work = self.work.with_settings(replace(self.work.settings, resplit=splits))
+        settings = replace(self.work.settings, resplit=splits, derived_on=None)
+        self.work = self.work.with_settings(settings)
         self.split = None
 
     def resolve(self, typed: str) -> str:

@@ -15,19 +15,18 @@ def deal(scanned: Corpus, splits: NewSplits, saved: Saved) -> Corpus:
         earlier = saved.dealt(splits)
     except DAMAGED:
         raise CorpusError("The record of each clip's split is damaged. Make them again.") from None
-    keywords = splits.how.as_keywords()
-    whole = scanned.resplit(**keywords, keep=earlier)
-    known = pl.Series([id_ for ids in earlier.values() for id_ in ids], dtype=pl.String)
-    new = whole.clips.filter(~pl.col("id").is_in(known.implode()))
+    known = pl.DataFrame(
+        {"split": list(earlier), "id": list(earlier.values())},
+        {"split": pl.String, "id": pl.List(pl.String)},
+    ).explode("id")
+    keywords, whole = splits.how.as_keywords(), None
+    with suppress(CorpusError):  # exported code needs no ids where the seed alone moves no clip
+        whole = scanned.resplit(**keywords)
+    present = known.join(scanned.clips, "id", "semi")
+    if whole is None or present.join(whole.clips, ["id", "split"], "anti").height:
+        whole = scanned.resplit(**keywords, keep=earlier)
+    new = whole.clips.select("split", "id").join(known, "id", "anti")
     if new.height:
-        added = dict(new.group_by("split").agg("id").rows())
-        names = sorted({*earlier, *added})
-        saved.keep_dealt(
-            splits, {name: earlier.get(name, []) + added.get(name, []) for name in names}
-        )
-    if earlier:
-        with suppress(CorpusError):  # exported code needs no ids where the seed alone does it
-            afresh = scanned.resplit(**keywords)
-            if afresh.clips["id", "split"].equals(whole.clips["id", "split"]):
-                return afresh
+        ids = pl.concat([known, new]).group_by("split").agg("id").sort("split")
+        saved.keep_dealt(splits, dict(ids.rows()))
     return whole
