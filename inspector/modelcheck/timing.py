@@ -1,6 +1,5 @@
 """Time forward and backward passes at the shapes that configs give, and time the loader."""
 
-import gc
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 
 from ..collate.cuts import Cut
+from ..plan.device.steps import fits_here
 from ..plan.model.cost import TimedPass
 from .batches import longest_first
 from .progress import Stages, clock
@@ -19,7 +19,6 @@ from .tensors import cloned, output_tensors
 _SECONDS = 45  # for all shapes, beyond the fewest that a fit needs
 _SLOW_PASS = 3  # seconds; larger batches are foreseen, and not run
 _FEWEST_SHAPES = 8
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "CUDNN_STATUS_NOT_SUPPORTED")
 
 
 class Timer:
@@ -81,19 +80,13 @@ class Timer:
         runner.model.zero_grad(set_to_none=True)
         seed_everything(0, runner.device)  # so that LayerDrop drops the same layers in each pass
         began = clock(runner.device)
-        try:
-            self._backward(*runner.call(batch))
+        if fits_here(self._forward_and_backward, batch):
             return max(clock(runner.device) - began, 1e-9)
-        except (RuntimeError, MemoryError) as error:
-            is_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
-            if not (is_memory or any(words in str(error) for words in _OUT_OF_MEMORY)):
-                raise
         self.ran_out = True
-        gc.collect(1)
-        torch.cuda.empty_cache()
         raise MemoryError("One clip is too large for the device")
 
-    def _backward(self, output: Any, batch: Any) -> None:
+    def _forward_and_backward(self, batch: Any) -> None:
+        output, batch = self._runner.call(batch)
         loss = self._runner.loss_of(output, batch)
         if loss is None:
             tensors = [each for each in output_tensors(output, -1).values() if each.requires_grad]

@@ -19,7 +19,7 @@ _OUT_OF_MEMORY = (
 
 def fits(step: Callable[[Any], object], batch: Any) -> bool:
     """Whether every rank's step ran. All get one answer, so all go on to try the same batches."""
-    return all(from_all_ranks(_fits_here(step, batch)))
+    return all(from_all_ranks(fits_here(step, batch)))
 
 
 def from_all_ranks(value: Any) -> list[Any]:
@@ -30,7 +30,8 @@ def from_all_ranks(value: Any) -> list[Any]:
     return values
 
 
-def _fits_here(step: Callable[[Any], object], batch: Any) -> bool:
+def fits_here(step: Callable[[Any], object], batch: Any) -> bool:
+    """Whether the step ran. If it ran out of memory, what it held is freed."""
     import torch
 
     try:
