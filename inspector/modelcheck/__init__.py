@@ -13,6 +13,7 @@ from ..collate.clips import Source
 from ..collate.loading.loader import validate_options
 from ..plan.model import ModelReport
 from .batches import Batches
+from .indices import explaining_device_asserts
 from .progress import Stages
 from .questions import Questions
 from .runner import Runner
@@ -59,6 +60,7 @@ def check_model(
         return model(batch["inputs"]) if processor is None else model(**batch)
 
     with ExitStack() as stack:
+        stack.enter_context(explaining_device_asserts())
         stack.enter_context(own_generators(model))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())

@@ -14,6 +14,7 @@ from ..collate import CollateError
 from ..collate.cuts import Cut
 from .alignment import Place, closest, distance
 from .batches import Batches, longest_first
+from .indices import CheckedIndices
 from .state import Snapshot, Steady, default_float64, random_state, seed_everything, watching
 from .tensors import (
     Path,
@@ -173,6 +174,8 @@ class Runner:
         if steady is None and self.is_random:
             steady = Steady(precise=False, batch_statistics=True)
         with ExitStack() as modes:
+            if group.gap is not None:  # a packed row may outrun the model's table of positions
+                modes.enter_context(CheckedIndices())
             if steady is not None and steady.precise:
                 batch = map_tensors(batch, lambda _, t: t.double() if t.is_floating_point() else t)
                 modes.enter_context(default_float64())
