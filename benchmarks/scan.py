@@ -73,7 +73,7 @@ def local_disk_results(scratch: Path, suffix: str) -> Iterator[Result]:
         return f"{ours / FILES * 1e6:.1f} µs a file against {theirs / FILES * 1e6:.1f}"
 
     work = f"First scan of {FILES:,} {suffix.upper()} files"
-    yield Result(f"{work}, against Lhotse", lhotse / first, "≥", 6, each(first, lhotse))
+    yield Result(f"{work}, against Lhotse", lhotse / first, "≥", 10, each(first, lhotse))
     yield Result(f"{work}, against soundfile.info", info / first, "≥", 2.5, each(first, info))
     yield Result(f"{work}, over the I/O floor (a goal)", first / bare, "≤", 2, each(first, bare))
     yield Result(f"Reopening the {suffix.upper()} files", first / again, "≥", 2, each(again, first))

@@ -104,6 +104,8 @@ class Scan:
 
     def matching(self, pattern: str) -> list[str]:
         """The files, other than audio, whose whole name matches a pattern in any case."""
+        if self.others.is_empty():  # compiling the patterns takes as long as reading 500 headers
+            return []
         found = pl.col("file").str.contains(f"(?i)(?:^|/)(?:{pattern})$")
         return self.others.filter(found)["file"].to_list()
 

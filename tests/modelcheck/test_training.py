@@ -13,6 +13,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from inspector import CollateConfig, CollateError, check_model, open_corpus
+from inspector.modelcheck.indices import CheckedIndices
+from inspector.modelcheck.state import Snapshot
 
 pytestmark = pytest.mark.usefixtures("untimed")
 
@@ -74,6 +76,32 @@ def test_packing_gets_a_gap_as_wide_as_the_model_reaches():
     model, forward, _ = zoo.SOUND["a masked Transformer"].build()
     packed = check_model(model, clips(), CONFIG, forward=forward).packed
     assert packed is None or not packed.kept
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        lambda table, ids: F.embedding(ids, table),
+        lambda table, ids: table[ids],
+        lambda table, ids: table.index_select(0, index=ids),
+    ],
+)
+def test_an_index_out_of_range_never_reaches_a_device(look_up):
+    table = torch.empty(4, 6, device="meta")  # like a GPU, it raises nothing by itself
+    with CheckedIndices():
+        assert look_up(table, torch.arange(4)).is_meta
+        with pytest.raises(IndexError):
+            look_up(table, torch.arange(5))
+
+
+def test_a_device_side_assert_gets_a_remedy(monkeypatch):
+    def fail(self):
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+    model = linear()
+    monkeypatch.setattr(Snapshot, "restore", fail)
+    with pytest.raises(CollateError, match="on the CPU"):
+        check_model(model, clips(), CONFIG)
 
 
 def test_a_model_that_takes_only_packed_batches():

@@ -9,9 +9,12 @@ import polars as pl
 from ...collate.config.signal import SPEECH_RATE
 from ...collate.notices import Fix
 from ..context import Scan
-from ..decode.audio import Unreadable, probe
+from ..decode.audio import Unreadable, probe_and_close
+from ..decode.audio.base import Data, from_os_error
+from ..decode.audio.flac import probe_whole_file
 from ..manifests.numbers import ROUNDING
 from ..reader import GAP_SECONDS
+from ..storage.index import stamp_of
 from ..table import exact_seconds
 from .twins import without_conversions
 
@@ -29,6 +32,7 @@ ROW_SCHEMA: dict[str, Any] = {
 """The columns of `layouts.base.Rows` for audio files."""
 
 _HEADER = {
+    "_stamp": pl.Int64,
     "_frames": pl.Int64,
     "_rate": pl.Int64,
     "_channels": pl.Int64,
@@ -133,11 +137,19 @@ def true_lengths(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _header(path: str) -> tuple[Any, ...]:
+    if path.endswith(".flac") and (whole := probe_whole_file(path)):
+        status, frames, rate, channels = whole
+        return stamp_of(status), frames, rate, channels, None, None
+    stamp = 0
     try:
-        frames, rate, channels, damage = probe(path)
-    except Unreadable as error:
-        return None, None, None, error.kind, error.reason
-    return (frames, rate, channels, *damage) if damage else (frames, rate, channels, None, None)
+        data = Data(path)
+        stamp = stamp_of(data.status)
+        frames, rate, channels, damage = probe_and_close(data)
+    except (OSError, Unreadable) as error:
+        problem = from_os_error(error, path) if isinstance(error, OSError) else error
+        return stamp, None, None, None, problem.kind, problem.reason
+    kind, message = damage or (None, None)
+    return stamp, frames, rate, channels, kind, message
 
 
 def _headers(scan: Scan, paths: pl.Series, name: str = "headers") -> pl.DataFrame:

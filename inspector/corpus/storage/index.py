@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import cache
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,9 @@ MAX_BYTES = 2 << 30
 
 _DEAD_DRAFT_SECONDS = 3600  # An entry is written in seconds.
 _CHUNK = 1 << 16  # files that are Python objects at once
+# From Python 3.12 on Windows, `stat` and `fstat` differ in `st_ctime`, which there meant the birth.
+_HAS_BIRTH = os.name == "nt" and hasattr(os.stat_result, "st_birthtime_ns")
+_state = attrgetter("st_size", "st_mtime_ns", "st_birthtime_ns" if _HAS_BIRTH else "st_ctime_ns")
 
 
 class Index:
@@ -66,14 +70,19 @@ class Index:
         schema: Schema,
         stage: str,
     ) -> pl.DataFrame:
-        """One row for each path, measuring only the files that are new or have changed."""
+        """One row for each path, measuring only the files that are new or have changed.
+
+        If `schema` begins with `_stamp`, `measure` gives the `stamp_of` the file that it opened,
+        which saves looking each path up twice. That column is not returned.
+        """
         files = pl.DataFrame({"_path": paths})
+        wanted = [column for column in schema if column != "_stamp"]
         if self.folder is None:
-            return self._measure(files, measure, schema, stage, None).select(list(schema))
+            return self._measure(files, measure, schema, stage, None).select(wanted)
         name = f"{name} {dict(schema)}"
         known = self.load(name)
         if known is None:
-            return self._measure(files, measure, schema, stage, (name, [])).select(list(schema))
+            return self._measure(files, measure, schema, stage, (name, [])).select(wanted)
         found = known
         if not known["_path"].equals(paths):
             found = files.join(known, on="_path", how="left", maintain_order="left")
@@ -81,14 +90,14 @@ class Index:
         listed = found.filter(pl.col("_stamp").is_not_null())
         fresh = listed.filter(listed["_stamp"] == self.stamps(listed["_path"]))
         if fresh.height == files.height:
-            return fresh.select(list(schema))
+            return fresh.select(wanted)
         todo = found.select("_row", "_path").join(
             fresh, on="_row", how="anti", maintain_order="left"
         )
         kept = known.join(todo, on="_path", how="anti")
         new = self._measure(todo.select("_path"), measure, schema, stage, (name, [kept]))
         both = pl.concat([fresh, new.with_columns(todo["_row"]).select(fresh.columns)])
-        return both.sort("_row").select(list(schema))
+        return both.sort("_row").select(wanted)
 
     def table(self, name: str, path: str, measure: Callable[[str], pl.DataFrame]) -> pl.DataFrame:
         """The table made from one file, which is read again only if it has changed."""
@@ -129,12 +138,13 @@ class Index:
             return (_stamp(path), *measure(path))
 
         columns = {"_stamp": pl.Int64, **schema} if entry else dict(schema)
+        function = measure if len(columns) == len(schema) else stamped
         parts = [pl.DataFrame(schema=columns)]
         rows: list[tuple[Any, ...]] = []
 
         def gather() -> pl.DataFrame:
             if rows:
-                values = dict(zip(columns, zip(*rows, strict=True), strict=True))
+                values = {name: list(map(itemgetter(n), rows)) for n, name in enumerate(columns)}
                 parts.append(pl.DataFrame(values, schema=columns))
                 rows.clear()
             table = pl.concat(parts)
@@ -154,7 +164,7 @@ class Index:
         try:
             for first in range(0, files.height, _CHUNK):
                 chunk = files["_path"].slice(first, _CHUNK).to_list()
-                with closing(map_files(stamped if entry else measure, chunk)) as batches:
+                with closing(map_files(function, chunk)) as batches:
                     for batch in batches:
                         rows += batch
                         done += len(batch)
@@ -218,13 +228,16 @@ def _prune(own: Path) -> None:
             total -= size
 
 
+def stamp_of(status: os.stat_result) -> int:
+    """A number that changes with the file, even if its size and date were kept."""
+    return hash(_state(status))
+
+
 def _stamp(path: str) -> int:
-    """A number that changes with the file, even if its size and date were kept; 0 if it is gone."""
     try:
-        status = os.stat(path)
+        return stamp_of(os.stat(path))
     except (OSError, ValueError):
         return 0
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 def _seal(body: bytes | memoryview, stamp: int) -> bytes:

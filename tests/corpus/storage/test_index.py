@@ -21,13 +21,13 @@ def root(tmp_path, monkeypatch):
 @pytest.fixture
 def probed(monkeypatch):
     """The names of the files whose headers get read."""
-    names, probe = [], measure.probe
+    names, opened = [], measure.Data
 
     def spy(path):
         names.append(os.path.basename(path))
-        return probe(path)
+        return opened(path)
 
-    monkeypatch.setattr(measure, "probe", spy)
+    monkeypatch.setattr(measure, "Data", spy)
     return names
 
 
@@ -133,15 +133,15 @@ def test_scans_at_once_agree(root):
 
 
 def test_slow_files_get_threads_and_progress_stays_in_the_caller(root, monkeypatch):
-    expected, probe = open_corpus(root, cache=False).clips, measure.probe
+    expected, opened = open_corpus(root, cache=False).clips, measure.Data
     readers, reporters = set(), set()
 
     def slow(path):
         readers.add(threading.get_ident())
         time.sleep(0.005)
-        return probe(path)
+        return opened(path)
 
-    monkeypatch.setattr(measure, "probe", slow)
+    monkeypatch.setattr(measure, "Data", slow)
     corpus = open_corpus(root, progress=lambda *_: reporters.add(threading.get_ident()))
     assert corpus.clips.equals(expected)
     assert len(readers) > 2

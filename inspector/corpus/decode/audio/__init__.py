@@ -53,23 +53,27 @@ def probe(source: AudioInput) -> Probe:
         Unreadable: if the source yields no audio at all.
     """
     try:
-        data = Data(source)
-        try:
-            for reader in readers(data):
-                try:
-                    found = reader.probe(data)
-                except Unsupported:
-                    continue
-                if found[0]:
-                    return found
-                raise Unreadable("no_audio", "The file has a header but no audio. Copy it again.")
-            raise refusal(data)
-        finally:
-            data.close()
+        return probe_and_close(Data(source))
     except Unreadable as error:
         raise Unreadable(error.kind, error.reason, name_of(source)) from None
     except OSError as error:
         raise from_os_error(error, source) from None
+
+
+def probe_and_close(data: Data) -> Probe:
+    """`probe` of an open source. It lets an `OSError` escape, and its errors name no file."""
+    try:
+        for reader in readers(data):
+            try:
+                found = reader.probe(data)
+            except Unsupported:
+                continue
+            if found[0]:
+                return found
+            raise Unreadable("no_audio", "The file has a header but no audio. Copy it again.")
+        raise refusal(data)
+    finally:
+        data.close()
 
 
 def decode(source: AudioInput, start: int = 0, frames: int | None = None) -> tuple[Samples, int]:

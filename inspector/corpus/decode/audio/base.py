@@ -2,7 +2,6 @@
 
 import errno
 import os
-import stat
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,7 +25,7 @@ SEEK_AFTER_SECONDS = 30
 slightly. It is Whisper's limit on an utterance, so crops of utterances are always exact."""
 
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _gaps: ContextVar[list[Gap] | None] = ContextVar("gaps", default=None)
 
 
@@ -105,13 +104,13 @@ def _seek_and_read(descriptor: int, count: int, offset: int) -> bytes:
     return os.read(descriptor, count)
 
 
-_pread = getattr(os, "pread", _seek_and_read)
+pread = getattr(os, "pread", _seek_and_read)
 
 
 class Data:
     """A source's bytes. `head` is the first 512 or more; no read goes past `size`."""
 
-    __slots__ = ("_base", "_descriptor", "_memory", "head", "size", "source")
+    __slots__ = ("_base", "_descriptor", "_memory", "head", "size", "source", "status")
 
     def __init__(self, source: AudioInput) -> None:
         self.source = source
@@ -125,23 +124,22 @@ class Data:
             self.head = self._fetch(0, HEAD_BYTES)
             return
         try:
-            descriptor = os.open(source.path if isinstance(source, Span) else source, _FLAGS)
+            descriptor = os.open(source.path if isinstance(source, Span) else source, OPEN_FLAGS)
         except ValueError:  # a NUL, or a character that no file name can hold
             raise FileNotFoundError(errno.ENOENT, "") from None
         self._descriptor = descriptor
         try:
-            self.size = os.lseek(descriptor, 0, os.SEEK_END)  # cheaper than fstat
+            self.status = os.fstat(descriptor)
+            """Of a file, from before any of it was read."""
+            self.size = self.status.st_size
             if isinstance(source, Span):
                 self._base = max(0, source.offset)
                 self.size = max(0, min(source.size, self.size - self._base))
                 self.head = self._fetch(0, HEAD_BYTES)
             else:
-                self.head = _pread(descriptor, HEAD_BYTES, 0)
+                self.head = pread(descriptor, HEAD_BYTES, 0)
         except OSError:
-            is_folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)
             os.close(descriptor)
-            if is_folder:
-                raise IsADirectoryError(errno.EISDIR, "") from None
             raise
 
     def close(self) -> None:
@@ -164,9 +162,9 @@ class Data:
             if isinstance(self.source, Embedded):
                 return self.source.read(offset, count)
             return self._memory[offset : offset + count]
-        found = _pread(self._descriptor, count, offset)
+        found = pread(self._descriptor, count, offset)
         while len(found) < count:  # network disks may answer in parts
-            more = _pread(self._descriptor, count - len(found), offset + len(found))
+            more = pread(self._descriptor, count - len(found), offset + len(found))
             if not more:
                 break
             found += more
@@ -184,14 +182,13 @@ class Data:
         """Changes when the bytes do; None for bytes in memory."""
         if self._descriptor < 0:
             return self.source.key if isinstance(self.source, Embedded) else None
-        return self.source, file_state(os.fstat(self._descriptor))
+        return self.source, file_state(self.status)
 
     def lasting_identity(self) -> Hashable | None:
         """Slower than `identity`, and the same after a change of owner, mode or links."""
         if self._descriptor < 0:
             return self.identity()
-        date = os.fstat(self._descriptor).st_mtime_ns
-        return self.source, sampled_checksum(self.size, date, self.read)
+        return self.source, sampled_checksum(self.size, self.status.st_mtime_ns, self.read)
 
 
 class Cursor:

@@ -4,15 +4,29 @@ A frame ends in a CRC-16 that leaves a remainder of zero, so one CRC over any ru
 that the run is whole and undamaged.
 """
 
+import os
+from collections.abc import Callable
 from struct import Struct
 from typing import NamedTuple
 
 from fastcrc import crc8, crc16
 
-from .base import BLOCK_SAMPLES, Blocks, Data, Probe, Unsupported, end_before_tags, truncated
+from .base import (
+    BLOCK_SAMPLES,
+    HEAD_BYTES,
+    OPEN_FLAGS,
+    Blocks,
+    Data,
+    Probe,
+    Unsupported,
+    end_before_tags,
+    pread,
+    truncated,
+)
 from .codec import Decoder
 
-_INFO = Struct(">4xIHH2xIQ")
+_INFO = Struct(">4sI2xHBHBHQ")
+_WORD = Struct(">I")
 _BLOCK_SIZES = (0, 192, 576, 1152, 2304, 4608, 0, 0, *(256 << n for n in range(8)))
 _RATES = (0, 88200, 176400, 192000, 8000, 16000, 22050, 24000, 32000, 44100, 48000, 96000, *[0] * 4)
 _CHANNELS = (*range(1, 9), 2, 2, 2, *[0] * 5)
@@ -20,6 +34,10 @@ _MAX_HEADER = 16  # bytes, by RFC 9639
 _MAX_METADATA_BLOCKS = 10_000  # files have a handful
 _MAX_CANDIDATES = 16  # chance sync codes tried; random bytes hold one in every 64 KB
 _frame_crc, _header_crc = crc16.umts, crc8.smbus
+
+# Whether a whole frame ends both the file and the samples in its header; those samples, or 0 if
+# unknown; rate; channels; block size; the most bytes in a frame; and where the first frame starts
+_Layout = tuple[bool, int, int, int, int, int, int]
 
 
 class _Frame(NamedTuple):
@@ -29,22 +47,38 @@ class _Frame(NamedTuple):
 
 
 def probe(data: Data) -> Probe:
-    total, rate, channels, block, largest = _stream_info(data)
-    if _ends_whole(data, total, rate, channels, block, largest):
+    layout = _layout_of(data)
+    is_whole, total, rate, channels, *_ = layout
+    if is_whole:
         return Probe(total, rate, channels, None)
-    end, whole = _Stream(data).end()
+    end, whole = _Stream(data, layout).end()
     damage = None
     if end.first < total or not whole:
         damage = truncated(end.first / rate, total / rate)
     return Probe(end.first, rate, channels, damage)
 
 
+def probe_whole_file(path: str) -> tuple[os.stat_result, int, int, int] | None:
+    """A sound file's status, frames, rate and channels, or None if it needs `probe`.
+
+    A scan reads both ends of each file, and `Data` and the choice of reader would add a seventh.
+    """
+    try:
+        descriptor = os.open(path, OPEN_FLAGS)
+        try:
+            status = os.fstat(descriptor)
+            head = pread(descriptor, HEAD_BYTES, 0)
+            layout = _layout(head, status.st_size, pread, descriptor)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError, Unsupported):
+        return None
+    return (status, layout[1], layout[2], layout[3]) if layout[0] else None
+
+
 def read(data: Data, start: int, stop: int) -> Blocks:
-    stream = _Stream(data)
-    if _ends_whole(data, *_stream_info(data)):
-        end = _Frame(data.size, stream.total, 0)
-    else:
-        end, _ = stream.end()
+    stream = _Stream(data, _layout_of(data))
+    end = _Frame(data.size, stream.total, 0) if stream.is_whole else stream.end()[0]
     stop = min(stop, end.first)
     if start >= stop:
         return
@@ -69,54 +103,47 @@ def read(data: Data, start: int, stop: int) -> Blocks:
         low = high
 
 
-def _stream_info(data: Data) -> tuple[int, int, int, int, int]:
-    """Samples (0 if unknown), rate, channels, the block size, and the most bytes in a frame."""
-    if len(data.head) < 42:
+def _layout_of(data: Data) -> _Layout:
+    return _layout(data.head, data.size, lambda _, count, offset: data.read(offset, count), -1)
+
+
+def _layout(head: bytes, size: int, read: Callable[[int, int, int], bytes], file: int) -> _Layout:
+    """What the two ends of a file say. `read` takes what `os.pread` takes."""
+    if len(head) < 42:
         raise Unsupported
-    kind, _, block, largest, packed = _INFO.unpack_from(data.head)
-    rate, channels = packed >> 44, (packed >> 41 & 7) + 1
-    if kind & 0x7FFFFFFF != 34 or not rate or block < 16:
+    magic, word, block, least_high, least_low, most_high, most_low, packed = _INFO.unpack_from(head)
+    total, rate, channels = packed & 0xFFFFFFFFF, packed >> 44, (packed >> 41 & 7) + 1
+    if magic != b"fLaC" or word & 0x7FFFFFFF != 34 or not rate or block < 16:
         raise Unsupported
     verbatim = block * channels * ((packed >> 36 & 31) + 2) // 8 + 64
-    largest &= 0xFFFFFF
-    return (
-        packed & 0xFFFFFFFFF,
-        rate,
-        channels,
-        block,
-        largest if 0 < largest < verbatim else verbatim,
-    )
+    smallest, largest = least_high << 16 | least_low, most_high << 16 | most_low
+    if not 0 < largest < verbatim:
+        largest = verbatim
 
+    # Each block of metadata opens with a word: a bit that marks the last, its type and its size.
+    first, blocks, is_last = 4, _MAX_METADATA_BLOCKS, False
+    while blocks and not is_last:
+        first, blocks, is_last = first + 4 + (word & 0xFFFFFF), blocks - 1, word > 0x7FFFFFFF
+        if first + 4 <= len(head):
+            (word,) = _WORD.unpack_from(head, first)
+        else:
+            word = int.from_bytes(read(file, 4, first).ljust(4, b"\xff"))
 
-def _ends_whole(data: Data, total: int, rate: int, channels: int, block: int, largest: int) -> bool:
-    """Whether the file ends with a whole frame that ends on sample `total`."""
-    tail = data.read(data.size - largest if data.size > largest else 0, largest)
-    at = tail.rfind(b"\xff\xf8")
-    for _ in range(_MAX_CANDIDATES):
-        if at < 0:
-            break
-        found = _header(tail[at : at + _MAX_HEADER], block)
-        if found and found[0] + found[1] == total and found[0] < data.size * block:
+    # Files joined end to end look whole, but for their size.
+    if word >> 16 == 0xFFF8 and size - first <= (total // block + 1) * largest:
+        tail = read(file, largest, size - largest if size > largest else 0)
+        # The last frame is often the smallest, and then there is nothing to search.
+        at, tries = tail.rfind(b"\xff\xf8", 0, len(tail) - smallest + 2), _MAX_CANDIDATES
+        while at >= 0 and tries:
             frame = tail[at:]
-            if _frame_crc(frame) or not _agrees(frame, rate, channels):
-                return False
-            # Zeros after a frame leave its CRC at zero, and files joined end to end look whole.
-            first = _first_frame(data)
-            fits = data.size - first <= (total // block + 1) * largest
-            return fits and tail[-3:] != b"\0\0\0" and data.read(first, 2) == b"\xff\xf8"
-        at = tail.rfind(b"\xff\xf8", 0, at)
-    return False
-
-
-def _first_frame(data: Data) -> int:
-    """The byte at which the metadata ends."""
-    position = 4
-    for _ in range(_MAX_METADATA_BLOCKS):
-        header = data.read(position, 4)
-        position += 4 + int.from_bytes(header[1:], "big")
-        if len(header) < 4 or header[0] & 0x80:
-            break
-    return position
+            found = _header(frame, block)
+            if found and found[0] + found[1] == total and found[0] < size * block:
+                is_whole = not _frame_crc(frame) and _agrees(frame, rate, channels)
+                if not frame[-1] and frame[-3:] == b"\0\0\0":  # zeros leave a CRC at zero
+                    break
+                return is_whole, total, rate, channels, block, largest, first
+            at, tries = tail.rfind(b"\xff\xf8", 0, at), tries - 1
+    return False, total, rate, channels, block, largest, first
 
 
 def _agrees(header: bytes, rate: int, channels: int) -> bool:
@@ -158,10 +185,10 @@ def _header(header: bytes, block: int) -> tuple[int, int] | None:
 class _Stream:
     """The frames of one file."""
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, layout: _Layout) -> None:
         self.data = data
-        self.total, self.rate, self.channels, self.block, self.largest = _stream_info(data)
-        position = _first_frame(data)
+        self.is_whole, self.total, self.rate, self.channels, self.block, self.largest = layout[:6]
+        position = layout[6]
         self._model = data.read(position, _MAX_HEADER)
         self._sync = self._model[:2]
         found = _header(self._model, self.block)

@@ -2,12 +2,14 @@ import os
 import pickle
 import socket
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
 from fastcrc import crc32
 from support.encoded import FORMATS, LOSSLESS, by_ffmpeg, by_soundfile, id3, voice
 
+from inspector.corpus import open_corpus
 from inspector.corpus.decode.audio import Unreadable, decode, probe, stream
 
 RATE = 16000
@@ -44,6 +46,28 @@ def test_a_cut_file_is_usable_and_reported(name):
 def test_a_flac_cut_inside_its_last_frame_is_noticed(missing):
     found, _ = agreed(encoded("flac")[:-missing])
     assert (found.frames, found.damage[0]) == (len(SIGNAL) // 4096 * 4096, "truncated")
+
+
+@pytest.mark.parametrize("smallest", [0, 4000, 0xFFFFFF])
+def test_a_flac_that_misstates_its_smallest_frame_is_whole(smallest):
+    whole = encoded("flac")
+    found, _ = agreed(whole[:12] + smallest.to_bytes(3) + whole[15:])
+    assert (found.frames, found.damage) == (len(SIGNAL), None)
+
+
+def test_files_named_flac_are_scanned_as_their_bytes_are_probed(tmp_path):
+    whole = encoded("flac")
+    files = {name: encoded(name) for name in ("flac", "flac-ffmpeg", "flac-piped", "wav")}
+    files |= {"cut": whole[:-1], "joined": whole * 2, "padded": whole + bytes(9)}
+    files["tagged"] = id3(100) + whole
+    for name, content in files.items():
+        (tmp_path / f"{name}.flac").write_bytes(content)
+    corpus = open_corpus(tmp_path, cache=False)
+    found = {name: probe(content) for name, content in sorted(files.items())}
+    scanned = {Path(p).stem: n for p, n in corpus.clips.select("path", "frames").rows()}
+    assert scanned == {name: each.frames for name, each in found.items()}
+    damaged = {name for name, each in found.items() if each.damage}
+    assert {Path(path).stem for path in corpus.problems["path"]} == damaged >= {"cut"}
 
 
 def test_a_flac_with_a_damaged_middle_decodes_to_what_is_left():

@@ -75,13 +75,13 @@ def test_small_blocks_join_up(name, monkeypatch):
 @pytest.fixture
 def bytes_read(monkeypatch):
     counts = []
-    real = base._pread
+    real = base.pread
 
     def counting(descriptor, count, offset):
         counts.append(count)
         return real(descriptor, count, offset)
 
-    monkeypatch.setattr(base, "_pread", counting)
+    monkeypatch.setattr(base, "pread", counting)
     return counts
 
 
