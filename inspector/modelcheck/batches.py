@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..collate import CollateConfig, CollateError
+from ..collate import CollateConfig
 from ..collate.batching.schedule import Schedule
 from ..collate.clips import Source, clips_of
 from ..collate.cuts import Cut, StepTotals
@@ -28,11 +28,6 @@ class Batches:
         clips = hooks.applied_to(clips_of(source, config))
         self.schedule = Schedule(clips, config)
         self._read, self._tokens = example_reader(self.schedule), token_counts(clips, config)
-        if not self.schedule.ruler.rate_known:
-            raise CollateError(
-                "These lengths have no sample rate, so no batch can be made of them. Set "
-                "audio.sample_rate."
-            )
         rows = in_whole_rows(config).updated({"exclude": ()})
         if rows.padding.to != "max_length":
             rows = rows.updated({"padding.to": "longest", "batching": {}})

@@ -222,14 +222,7 @@ def _decisions(
 ) -> list[tuple[Any, bool]]:
     """Where an output holds scores: for each clip, what they decide, and whether that changes."""
     own = min((own for own, _ in pairs), key=np.size)
-    sizes = dict(
-        zip(
-            range(-1, -own.ndim - 1, -1),
-            zip(own.shape[::-1], shape[::-1], strict=False),
-            strict=True,
-        )
-    )
-    axes = [axis for axis, (ours, full) in sizes.items() if ours == full > 1]
+    axes = [axis for axis in range(-own.ndim, 0) if own.shape[axis] == shape[axis] > 1]
     if len(axes) != 1 or own.dtype.kind != "f":
         return []
     labels, settings = targets.get("labels"), runner.batches.config.labels

@@ -112,11 +112,8 @@ class Timer:
 
     def _within(self, group: Group, area: float) -> Group:
         """The group with fewer clips, if it is larger. Rows keep their length."""
-        count = (
-            max(min(int(len(group.cuts) * area / _area(group) + 1e-9), len(group.cuts)), 1)
-            if area < np.inf
-            else len(group.cuts)
-        )
+        fitting = len(group.cuts) * area / _area(group) + 1e-9
+        count = max(int(min(fitting, len(group.cuts))), 1)
         cuts = [group.cuts[n * len(group.cuts) // count] for n in range(count)]
         if group.gap is None or count == len(group.cuts):
             return replace(group, cuts=cuts)

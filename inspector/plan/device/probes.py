@@ -47,11 +47,6 @@ class WorstBatches:
         self.schedule = Schedule(clips, config.updated(free))
         self.channels, self._tokens = clips.kept_channels(config) or 1, token_counts(clips, config)
         self._example = example_reader(self.schedule)
-        if not self.schedule.ruler.rate_known:
-            raise CollateError(
-                "These lengths have no sample rate, so no batch can be made of them. Set "
-                "audio.sample_rate.",
-            )
         self.ruler = Ruler(config, self.schedule.ruler.rate)
         self.cuts = self.schedule.cuts(0, self.schedule.kept)
         self._collate = Executor(config, True, hooks)
@@ -110,6 +105,11 @@ class WorstBatches:
 
 def example_reader(schedule: Schedule) -> Callable[[Cut], Example]:
     """What gives a cut's example. Quiet noise stands in for clips that have no audio here."""
+    if not schedule.ruler.rate_known:
+        raise CollateError(
+            "These lengths have no sample rate, so no batch can be made of them. Set "
+            "audio.sample_rate."
+        )
     clips = schedule.clips
     if clips.has_audio.all():
         return CutReader(clips, schedule.config).__getitem__
