@@ -52,9 +52,11 @@ def show(scene: Scene) -> None:
         width="stretch",
         alt="Errors against length",
     )
-    text.plain("Click a bar to list its clips." + f" {NORMALISED}" * (rate != WRONG), "small")
+    marks, hint = clip_marks(scene), "Click a bar to list its clips."
+    if marks.wanted.phrases(scene.units, scene.config):
+        hint = "The bars ignore the filter. Click one to list its clips that pass it."
+    text.plain(hint + f" {NORMALISED}" * (rate != WRONG), "small")
     for picked in event.selection.get("pick", ()):
-        marks = clip_marks(scene)
         marks.sort, marks.descending = comparison.columns[0], True
         conditions = _conditions(
             scene, scored.filter(range=picked["range"]), kept.height > len(scored)
