@@ -24,7 +24,7 @@ GISTS = {
     "parts": "Random batches, each cut by length into parts whose gradients are added up",
     "packed": "Random batches, each laid end to end in one row",
     "yours": "The buckets of this config, whose edges differ from those that pad least",
-    "recommended": "What Recommend chooses, with its maximum length and its caps",
+    "recommended": "Recommend's choice, with its limits and caps",
 }
 _REMARKS = {
     "random": " The most variety, and the most padding.",

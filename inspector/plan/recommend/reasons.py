@@ -51,7 +51,7 @@ def batching_reasons(
         )
     elif rows and rows != given and not (chose_budget or config.batching.drop_last):
         if figures.skew_of in ("class", "score"):
-            yield f"With {rows:,} clips at most, steps are even, so clips weigh alike in the loss."
+            yield f"With {rows:,} clips at most, batches are even, so clips weigh alike."
         else:
             yield f"With {rows:,} clips at most, no step is left with a single one."
     if config.batching.drop_last:

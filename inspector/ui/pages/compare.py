@@ -96,7 +96,8 @@ def _with_recommended(
         return choices
     is_own = found.config == config
     row = Choice.of("recommended", found.config, found.figures, choices[0].figures, is_own)
-    return [*([replace(each, is_own=False) for each in others] if is_own else choices), row]
+    random, *rest = [replace(each, is_own=False) for each in others] if is_own else choices
+    return [random, row, *rest]
 
 
 def _adopt(scene: Scene, base: CollateConfig, choice: Choice, *, fits_pool: bool) -> None:
@@ -162,8 +163,7 @@ def _terms(figures: Figures, is_timed: bool) -> dict[str, str]:
 
 
 def _title(choice: Choice) -> str:
-    start = {"yours": "Your ", "recommended": "Recommended: "}.get(choice.name)
-    return start + choice.detail if start else choice.detail.capitalize()
+    return f"Your {choice.detail}" if choice.name == "yours" else choice.detail.capitalize()
 
 
 def _table(
