@@ -163,7 +163,7 @@ def test_few_windows_are_all_kept_and_the_chance_of_a_single_one_is_told(tmp_pat
     corpus = lengths_only(tmp_path, np.linspace(70, 99, 12), label=["a", "b"] * 6)
     found = recommend(corpus)
     assert found.figures.lost == 0 and "may hold a single one" in " ".join(found.reasons)
-    assert "steps are even" not in " ".join(found.reasons)
+    assert "batches are even" not in " ".join(found.reasons)
 
 
 def test_the_budget_holds_the_longest_clip_though_the_first_epoch_speeds_it_up():
