@@ -128,10 +128,6 @@ class LengthSummary:
             edges, {"within": np.diff(self._cumulative_counts(edges)) - marked, "beyond": marked}
         )
 
-    def rows_between(self, low: float, high: float) -> Ints:
-        seconds = self._seconds
-        return np.flatnonzero((seconds >= low) & (seconds <= high))
-
     def _cumulative_counts(self, edges: Floats) -> Ints:
         counts = np.searchsorted(self._sorted, edges, "right")
         counts[0] = 0
