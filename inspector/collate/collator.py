@@ -90,7 +90,7 @@ class Collator:
             raise _drop_error(f"{examples[row].name(row)} ({length})", Fate(fates[row]))
         if self._unchecked > 0 or fates.any():
             self._unchecked -= len(rows)
-            check_commas(selection.clips, self.config.labels)
+            check_commas(selection.clips, fates <= Fate.CROPPED, self.config.labels)
             self._build.notices.extend(notices_of(selection, within="one batch"))
         cuts = selection.cut(rows, np.ones(len(rows)), self._draws(fates), np.zeros_like(rows))
         self._watch_budget(cuts.length, ruler)

@@ -17,7 +17,7 @@ MAX_WORDS = 50_000  # it keeps a config under a megabyte
 _TELLING_CELLS = 20_000  # distinct cells enough to show how they are written
 _STOCK_SENTENCES = 50  # RAVDESS has 2, EmoDB 10 and CREMA-D 12
 _FEW_NUMBERS = 10  # as digits or ratings are
-_WORDS_THAT_ARE_LABELS = 0.75  # above this share, a space parts two labels
+_WORDS_THAT_ARE_LABELS = 0.75  # above this share, a space or a comma parts two labels
 _RECURRING_NAMES = 0.5  # above this share, cells list classes; above half of it, they may
 
 

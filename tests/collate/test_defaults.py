@@ -292,6 +292,14 @@ def test_a_score_whose_comma_may_mark_thousands_is_refused(tmp_path, others):
         Collator(settings)(rows)
 
 
+def test_an_excluded_score_or_a_spreadsheets_error_is_not_read(tmp_path):
+    corpus = corpus_of(tmp_path, [0.1] * 5, label=["1,234", "#NUM!", "#NAME?", " N/A ", "2"])
+    settings = defaults(labels={"kind": "score"}, exclude=[corpus.clips["id"][0]])
+    with pytest.warns(CollateWarning, match="they have no score"):
+        (batch,) = make_dataloader(corpus, settings)
+    assert batch["labels"].tolist() == [2]
+
+
 def test_other_scores_of_any_split_show_a_decimal_comma(tmp_path):
     scores, splits = ["3,5", "4", "1,234", "#DIV/0!"], ["train", "train", "test", "test"]
     corpus = corpus_of(tmp_path, [0.1] * 4, label=scores).with_columns(split=splits)

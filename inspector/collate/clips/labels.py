@@ -112,7 +112,7 @@ def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
         )
     if len(clips.origins) > 1 and encoder.kind.takes_text and not clips.is_transformed:
         _check_members(clips, labels)
-    check_commas(clips, labels)
+    check_commas(clips, kept, labels)
     may_fail = encoder.kind.column and (labels.unknown is None or labels.width)
     if not may_fail or clips.is_transformed or not (clips.has("text") or clips.has("label")):
         return
@@ -135,20 +135,20 @@ def check_labels(clips: Clips, kept: Bools, labels: Labels) -> None:
             raise CollateError(f"{where} {error}", key) from None
 
 
-def check_commas(clips: Clips, labels: Labels) -> None:
+def check_commas(clips: Clips, kept: Bools, labels: Labels) -> None:
     """Refuse a score such as "1,234", unless others show that the commas mark decimals."""
     if not label_kind(labels.kind).is_score or clips.is_transformed:
         return
 
-    def first_unclear() -> int | None:
+    def find_unclear() -> Bools:
         if not (unclear := clips.column("label").matches(_MAY_BE_THOUSANDS)).any():
-            return None
+            return unclear
         cells = clips.whole().column("label")
         has_decimals = cells.matches(r"\d,\d") & ~cells.matches(_MAY_BE_THOUSANDS)
         is_settled = has_decimals.any() and not cells.matches(r"\.\d").any()
-        return None if is_settled else int(unclear.argmax())
+        return unclear & (not is_settled)
 
-    if (clip := clips.memory.recall("commas", first_unclear)) is not None:
+    for clip in np.flatnonzero(kept & clips.memory.recall("commas", find_unclear))[:1]:
         raise CollateError(
             f"In {clips.name(clip)}: the comma in the score {clips.column('label')[clip]!r} could "
             "mark decimals or thousands. Write the scores with decimal points and no thousands "

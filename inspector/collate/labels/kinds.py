@@ -16,7 +16,8 @@ from ..errors import CollateError
 
 Lookup = Callable[[str], int]
 PLACEHOLDER = (
-    r"(?i)^(?:[\W_]*|<\w*>|\[\w*\]|#?n/?a|#div/0!|#value!|none|null|nan|unk|unknown|dummy|infer)$"
+    r"(?i)^(?:[\W_]*|\s*(?:<\w*>|\[\w*\]|#?n/?a|#[\w/]+[!?]"
+    r"|none|null|nan|unk|unknown|dummy|infer)\s*)$"
 )
 """A cell that only holds the place of a transcript or a score."""
 SEPARATORS = "|;,"
