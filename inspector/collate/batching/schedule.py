@@ -13,7 +13,7 @@ from ..clips.table import Progress, distinct_values
 from ..config import CollateConfig
 from ..cuts import Cut, Cuts, StepTotals, window_count, windows
 from ..errors import CollateError
-from ..labels.frames import label_spacing, slot
+from ..labels.frames import first_label_at, label_spacing
 from ..padding import offsets
 from .draws import Draws
 from .epoch import Epoch
@@ -176,7 +176,8 @@ class Schedule(Selection):
             if labels.per_frame:
                 starts = offsets(lengths, int(epoch.padded[part]), self.config.padding.side)
                 spacing = (self.ruler.hop, label_spacing(labels, self.ruler.rate, self.ruler.hop))
-                counts = (counts > 0) * (slot(starts + lengths, *spacing) - slot(starts, *spacing))
+                first_label, stop = first_label_at(np.stack([starts, starts + lengths]), *spacing)
+                counts = (counts > 0) * (stop - first_label)
             clips, positions = clips + len(lengths), positions + int(lengths.sum())
             tokens += int(counts.sum())
         return StepTotals(clips, positions, tokens)

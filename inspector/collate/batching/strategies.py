@@ -185,11 +185,11 @@ def _buckets(rows: Rows, rng: np.random.Generator) -> Grouping:
     clips = rows.shuffled(rng)
     buckets = np.searchsorted(rows.edges, rows.samples)
     if rows.copies is not None:
-        buckets = _joined_for_copies(buckets, rows.copies, 1 / rows.caps.rows_at(rows.padded))
+        buckets = _join_buckets_for_copies(buckets, rows.copies, 1 / rows.caps.rows_at(rows.padded))
     return rows.filled(_split_by(clips, buckets[clips]))
 
 
-def _joined_for_copies(buckets: Ints, copies: Ints, batch_shares: Floats) -> Ints:
+def _join_buckets_for_copies(buckets: Ints, copies: Ints, batch_shares: Floats) -> Ints:
     """Join neighbouring buckets until each has a batch for every copy of any of its clips."""
     batches, most = np.bincount(buckets, batch_shares), np.ones(buckets.max() + 1, np.int64)
     np.maximum.at(most, buckets, copies)
@@ -211,16 +211,16 @@ def _step_cost(rows: Rows) -> float:
 def _pools(rows: Rows, rng: np.random.Generator) -> Grouping:
     step_cost = _step_cost(rows)
     if not rows.large_ties:
-        return _cut_pools(rows, _dealt(rows, rng), rng, step_cost)
+        return _cut_pools(rows, _deal_pools(rows, rng), rng, step_cost)
     tied, tied_sizes = rows.filled([rng.permutation(tie) for tie in rows.large_ties])
     others, rest = rows.untied
     if not len(others):
         return tied, tied_sizes
-    clips, sizes = _cut_pools(rest, _dealt(rest, rng), rng, step_cost)
+    clips, sizes = _cut_pools(rest, _deal_pools(rest, rng), rng, step_cost)
     return np.concatenate([tied, others[clips]]), np.concatenate([tied_sizes, sizes])
 
 
-def _dealt(rows: Rows, rng: np.random.Generator) -> list[Ints]:
+def _deal_pools(rows: Rows, rng: np.random.Generator) -> list[Ints]:
     """The pools, each from its shortest clip to its longest."""
     if rows.timeline is not None:
         return rows.stretches(rows.ruler.config.batching.pool_size)

@@ -25,7 +25,7 @@ def label_spacing(settings: Labels, rate: float, hop: int) -> float:
     return rate / settings.frame_rate if settings.frame_rate else hop
 
 
-def slot(position: Any, hop: int, spacing: float) -> Any:
+def first_label_at(position: Any, hop: int, spacing: float) -> Any:
     """The first label whose middle is at or after the start of a position."""
     return np.ceil(position * hop / spacing - 0.5).astype(np.int64)
 
@@ -40,7 +40,7 @@ def place_frame_labels(
     """
     hop = placement.extractor.hop
     spacing = label_spacing(settings, placement.rate, hop)
-    shape = (placement.row_count, slot(placement.padded, hop, spacing))
+    shape = (placement.row_count, first_label_at(placement.padded, hop, spacing))
     dtype = np.float32 if any(values.dtype.kind == "f" for values in rows) else np.int64
     spacings = [
         _stored_spacing(values, examples[clip], clip, placement, settings)
@@ -50,7 +50,9 @@ def place_frame_labels(
     real, counts = np.zeros(shape, bool), np.zeros(len(rows), np.int64)
     for clip, values in enumerate(rows):
         offset = int(placement.offsets[clip])
-        first, stop = slot(np.array([offset, offset + placement.lengths[clip]]), hop, spacing)
+        first, stop = first_label_at(
+            np.array([offset, offset + placement.lengths[clip]]), hop, spacing
+        )
         if not len(values):
             continue
         middles = (np.arange(first, stop) + 0.5) * spacing - offset * hop
