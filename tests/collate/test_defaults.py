@@ -106,7 +106,7 @@ def test_no_row_is_cropped_unasked_and_keeps_its_transcript(fields, labels, is_d
 
 @pytest.mark.parametrize(
     ("labels", "too_long"),
-    product([{}, {"kind": "none"}, LETTERS, CLASSES], ["keep_start", "random_crop", "windows"]),
+    [*product([{}, {"kind": "none"}, LETTERS, CLASSES], ["keep_start", "random_crop", "windows"])],
 )
 def test_a_named_cut_is_obeyed_and_warned_of_under_every_kind(tmp_path, labels, too_long):
     corpus = corpus_of(tmp_path, [0.1, 0.5], text=["a b"], label=["x"])
