@@ -80,7 +80,8 @@ def show_scan(corpus: Corpus) -> None:
     ]
     table(row for row in rows if row[1])
     for group in problem_groups(corpus, examples=_EXAMPLES):
-        say(f"\n{group.title}: {group.count:,}. {group.advice}".rstrip())
+        count = counted(group.count, "clip") if group.advice else f"{group.count:,}"
+        say(f"\n{group.title}: {count}. {group.advice}".rstrip())
         for name, message in group.examples:
             say(f"  {name}: {message}")
     if corpus.problems.height > _EXAMPLES:

@@ -202,9 +202,9 @@ class Scan:
         """
         return self.index.table(name, self.absolute(file), measure)
 
-    def problem(self, path: str, kind: str, message: str, id: str | None = None) -> None:
-        """List a problem. Give `id` only if the clip is still usable."""
-        self._rows.append((path, kind, message, id))
+    def problem(self, path: str, kind: str, message: str) -> None:
+        """List a problem with a file that gives no clip."""
+        self._rows.append((path, kind, message, None))
 
     def add_problems(self, table: pl.DataFrame) -> None:
         """List many problems: the columns `path`, `kind`, `message` and optionally `id`."""

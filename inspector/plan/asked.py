@@ -70,6 +70,10 @@ class Asked:
         """Whether it can be derived without planning an epoch."""
         return self.max_shapes is None and self.derived <= {"evaluation", "to_edges", "pool"}
 
+    @property
+    def _has_fitted_pool(self) -> bool:
+        return "pool" in self.derived and self.count is None
+
     def derived_keys(self) -> list[str]:
         names = self.derived | ({"batching"} if self.max_shapes else set())
         return [key for name in KEYS if name in names for key in KEYS[name]]
@@ -82,10 +86,14 @@ class Asked:
         asked, to = self, changes.get("padding.to")
         if changes.keys() & {"length.max_seconds", "length.too_long"} or to == "max_length":
             asked = asked._owning("length", shown)
-        if changes.keys() & {"batching.strategy", "batching.parts"} or to == "packed":
+        if "batching.strategy" in changes:
             asked = asked._ungrouped()
-        elif changes.keys() & {*_WAY, *_BUCKETS} and to != "max_length":
+        elif "batching.parts" in changes or to == "packed":
+            asked = replace(asked.without("batching"), max_shapes=None)
+        elif changes.keys() & {"batching.drop_last", *_BUCKETS}:
             asked = asked._with_own_buckets(shown, "batching.drop_last" in changes)
+        elif to not in (None, "max_length"):
+            asked = replace(asked, max_shapes=None)
         if changes.get("batching.batch_seconds") and shown.batching.batch_size is None:
             changes = {"batching.batch_size": None, **changes}
         own = asked.own.updated(changes)
@@ -106,7 +114,7 @@ class Asked:
     def with_preset(self, name: str) -> Self:
         own = apply_preset(self.own, name)
         asked = self.without("rounding")
-        if own.batching.strategy != self.own.batching.strategy:
+        if own.batching.strategy != self.own.batching.strategy and "batching" not in self.derived:
             asked = asked.without("edges", "to_edges", "pool")
         return replace(asked, own=own)
 
@@ -119,10 +127,13 @@ class Asked:
         asked = self.without("batching", "to_edges", "rounding")
         return replace(asked, own=_in_whole_rows(self.own), max_shapes=None)
 
-    def adopting(self, way: CollateConfig, compared: CollateConfig, *, fits_pool: bool) -> Self:
+    def adopting(
+        self, way: CollateConfig, compared: CollateConfig, *, fits_pool: bool = False
+    ) -> Self:
         """With the batching of `way`, which was made from the config `compared`.
 
         Its limits and caps become the user's own only if they differ from those compared.
+        If `fits_pool`, its pools have the size that suits the clips, unless one was set before.
         """
         asked, batching = self._ungrouped(), way.batching
         values = _values(way, _WAY)
@@ -137,26 +148,29 @@ class Asked:
         if batching.strategy == "buckets":
             names, count = names | {"edges"}, batching.num_buckets
         elif batching.strategy == "pools":
-            names, count = names | {"pool"}, None if fits_pool else batching.pool_size
+            is_set = compared.batching.strategy == "pools" and not self._has_fitted_pool
+            names |= {"pool"}
+            count = None if fits_pool and not is_set else batching.pool_size
         return replace(asked, own=asked.own.updated(values), derived=names, count=count)
 
-    def for_recommend(self) -> Self:
-        """What Recommend starts from: without what it chose before."""
-        kept = {"evaluation"} if self.max_shapes else {"evaluation", "rounding"}
-        return replace(self, derived=self.derived & kept, count=None, max_shapes=None)
+    def for_recommend(self) -> "Asked":
+        """What Recommend starts from: without what it chose before, or will replace."""
+        if uses_parts_or_packing(self.own) and not self.max_shapes:
+            return self.without(*_RECOMMENDED)
+        return Asked(self.own, self.derived & {"evaluation"})
 
-    def recommended(self, recommendation: Recommendation) -> Self:
-        found, by_model = recommendation.config, recommendation.is_models_choice
-        names = _RECOMMENDED - ({"caps"} if own_caps(self.own) else set())
-        keys = [key for name in (*_RECOMMENDED, "rounding") for key in KEYS[name]]
+    def recommended(self, recommendation: Recommendation) -> "Asked":
+        found, start = recommendation.config, self.for_recommend()
+        keys = {key for keys in KEYS.values() for key in keys}
+        if uses_parts_or_packing(self.own) and not self.max_shapes:  # it has left them as they are
+            own = found.updated(_values(self.own, keys - set(KEYS["length"])))
+            return replace(start, own=own, derived=start.derived | {"evaluation"})
         own = found.updated(_values(self.own, keys))
-        asked = replace(self, own=own, derived=names | {"evaluation"}, count=None)
-        if not (uses_parts_or_packing(found) or by_model):
-            return asked
-        # Each asks something of the training loop, so it stays until the user leaves it.
-        asked = asked.without(*names).adopting(found, own, fits_pool=False)
-        is_rounded = by_model or "rounding" in self.derived
-        return asked if is_rounded else asked.without("rounding")
+        if recommendation.is_models_choice:  # it may ask something of the training loop
+            return Asked(own).adopting(found, own)
+        names = {*_RECOMMENDED, "evaluation"} - ({"caps"} if own_caps(self.own) else set())
+        names |= {"to_edges"} if own.padding.to != "max_length" else set()
+        return Asked(own, frozenset(names), max_shapes=self.max_shapes)
 
     def _owning(self, name: str, shown: CollateConfig) -> Self:
         if name not in self.derived:
@@ -174,7 +188,8 @@ class Asked:
             own = _in_whole_rows(self.own).updated({"batching.strategy": strategy})
             asked = replace(asked, own=own)
             if strategy == "buckets":
-                names = asked.derived | {"edges", "to_edges"}
+                names = asked.derived | {"edges"}
+                names |= {"to_edges"} if shown.padding.to == "bucket" else set()
                 asked = replace(asked, derived=names, count=shown.batching.num_buckets)
         return asked._owning("to_edges", shown) if owns_padding else asked
 
@@ -186,7 +201,11 @@ def derive(clips: Clips, asked: Asked) -> CollateConfig:
         length, caps = "length" in names, "caps" in names
         found = rework(clips, _in_whole_rows(config), length=length, caps=caps, max_shapes=shapes)
         chosen = replace(asked, derived=names & _RECOMMENDED)
-        config = config.updated(_values(found, chosen.derived_keys()))
+        values = _values(found, chosen.derived_keys())
+        if "batching" in names and not shapes and "to_edges" not in names:
+            values["padding.to"] = to = _in_whole_rows(config).padding.to
+            values["batching.drop_last"] &= to == found.padding.to
+        config = config.updated(values)
     if not shapes:
         if "to_edges" in names and config.batching.strategy == "buckets":
             config = config.updated({"padding.to": "bucket"})

@@ -21,8 +21,8 @@ GISTS = {
     "sorted": "Clips in order of length",
     "buckets": "Random batches within fixed ranges of length",
     "pools": "Random pools of clips, each sorted",
-    "parts": "Random batches, each cut by length into parts whose gradients are added up",
-    "packed": "Random batches, each laid end to end in one row",
+    "parts": "Each batch is cut by length into parts, whose gradients are added up",
+    "packed": "Each batch is laid end to end in one row",
     "yours": "The buckets of this config, whose edges differ from those that pad least",
     "recommended": "Recommend's choice, with its limits and caps",
 }

@@ -140,3 +140,21 @@ def test_a_typed_value_is_kept_as_typed(corpora):
     config = user.set({"length.max_seconds": 3}).config
     assert (config.batching.edges, config.batching.strategy) == ((2, 4), "buckets")
     assert user.set({"length.max_seconds": None}).config.length.max_seconds is None
+
+
+def test_padding_to_the_longest_keeps_recommends_buckets_by_any_way(corpora):
+    direct = User(corpora[1]).recommend().set({"length.max_seconds": 9})
+    roundabout = User(corpora[1]).recommend().set({"length.max_seconds": 9})
+    config = direct.set({"padding.to": "longest"}).config
+    assert (config.batching.strategy, config.padding.to) == ("buckets", "longest")
+    roundabout.set({"padding.to": "max_length"}).set({"padding.to": "longest"})
+    assert roundabout.config == config
+
+
+def test_parts_leave_typed_edges_and_adopted_pools_alone(corpora):
+    user = User(corpora[1]).recommend().set({"batching.edges": [2, 4]})
+    assert user.set({"batching.parts": 2}).recommend().config.batching.edges == (2, 4)
+    size = user.adopt("pools").config.batching.pool_size
+    assert user.set({"batching.parts": 2}).config.batching.pool_size == size < 1000
+    user.set({"batching.strategy": "pools"}).adopt("pools")
+    assert user.config.batching.pool_size == 1000

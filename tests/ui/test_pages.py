@@ -21,7 +21,7 @@ from inspector.collate.clips import Clips
 from inspector.corpus import ScanOptions, open_corpus
 from inspector.corpus.storage.folders import name_for
 from inspector.export import tfrecord
-from inspector.plan import plan_epoch
+from inspector.plan import plan_epoch, with_edges
 from inspector.ui import opening
 from inspector.ui.navigation import PAGES
 from inspector.ui.pages.export import shards
@@ -218,6 +218,29 @@ def test_windows_are_counted_as_rows(start, tmp_path):
     assert "too small" not in app.run("compare").run().words
     assert "Pools of 370" in app.words
     assert app.run("tune").session.jobs["curve"].result().max_seconds.min() < 40
+
+
+def test_a_choice_is_derived_for_the_split_that_it_was_made_on(start):
+    app = start().run("compare")
+    for split in ("test", "train"):
+        app.widget("split").set_value(split)
+        app.run().run().test.button(key="adopt_buckets").click()
+        config = app.run().session.config
+        assert config == with_edges(app.session.whole.select(split), config)
+    app.widget("split").set_value("test")
+    app.run().session.change({"padding.side": "left"})
+    assert app.run().session.config.batching == config.batching
+
+
+def test_the_json_editor_sets_only_what_was_edited(start):
+    app = start().run("tune")
+    before = app.session.config
+    app.session.ask(app.session.asked.with_max_shapes(2), here=True)
+    app.run().test.session_state["every_setting"], app.test.session_state["sections"] = True, "JSON"
+    edited = app.once().session.config.updated({"batching.seed": 5})
+    app.test.text_area[0].set_value(edited.to_json())
+    app.run().session.ask(app.session.asked.with_max_shapes(None))
+    assert app.run().session.config == before.updated({"batching.seed": 5})
 
 
 def test_a_list_of_clips_says_when_its_config_is_gone(start):

@@ -211,6 +211,22 @@ def test_a_choice_leaves_nothing_behind(tab, tmp_path):
     expect(tab.click("Undo").box("Most shapes")).to_have_value("2")
 
 
+def test_controls_that_leave_the_page_set_nothing_over_a_slow_link(tab, tmp_path):
+    before = saved(tab.go("Tune").click("Batching").click("Recommend"), tmp_path)
+    tab.settle().page.evaluate("""() => {
+        const send = WebSocket.prototype.send;
+        WebSocket.prototype.send = function (message) {
+            const copy = message.slice();
+            setTimeout(() => send.call(this, copy), 600);
+        };
+    }""")
+    for name, pause in (("Padding", 500), ("Input", 1800)):
+        tab.button(name).click()
+        tab.page.wait_for_timeout(pause)
+    assert saved(tab.reload(), tmp_path) == before
+    expect(tab.click("Undo").button("Undo")).to_be_disabled()
+
+
 def test_picks_on_overview_narrow_the_filter(tab, tmp_path):
     folder = app_corpora.digits(tmp_path / "digits")
     clips = open_corpus(folder).clips.filter(speaker="ada")

@@ -204,6 +204,8 @@ def test_a_shard_form_and_its_outcome_belong_to_the_corpus(new_tab, tmp_path):
     expect(tab.box("Output prefix")).to_have_value(str(out / "digits"))
     expect(tab.type("Shards", 2).click("Write shards").main).to_contain_text("in 2 shards")
     expect(tab.page.get_by_role("alert")).to_have_count(0)
+    tab.go("Groups").click("New split").click("Make this split").go("Export")
+    expect(tab.main).to_contain_text("The clips or their splits have changed since")
     shutil.rmtree(out)
     expect(tab.reload().main).to_contain_text("have been moved or deleted")
     expect(tab.open(app_corpora.sounds(tmp_path / "other")).main).not_to_contain_text("deleted")

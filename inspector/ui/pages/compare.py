@@ -42,10 +42,10 @@ _FEW_STEPS, _FEW_CLIPS = 30, 2000
 
 def show(scene: Scene) -> None:
     session, corpus, config = scene.session, scene.corpus, scene.config
-    others, fitted_on = session.asked.for_other_ways(), session.corpus_to_derive_for()
+    others = session.asked.for_other_ways()
 
     def rows(exact: bool) -> tuple[CollateConfig, list[Choice]]:
-        base = derive(clips_of(fitted_on), others)
+        base = derive(clips_of(corpus), others)
         return base, compare(corpus, config, exact=exact, base=base)
 
     key = (scene.key, others)
@@ -79,7 +79,10 @@ def show(scene: Scene) -> None:
     left, right = st.columns([1.2, 1], gap="medium")
     with right:
         text.section("What the figures mean")
-        terms, glossary = _terms(choices[0].figures, bool(scene.model)), GLOSSARY | {"model": TIME}
+        terms, glossary = (
+            _terms(scene, choices[0].figures, bool(scene.model)),
+            GLOSSARY | {"model": TIME},
+        )
         text.facts({title: glossary[key] for key, title in terms.items()}, "terms")
     with left, st.container(gap="xsmall"), text.showing_errors():
         _curves(scene, base, choices)
@@ -102,7 +105,7 @@ def _with_recommended(
 
 def _adopt(scene: Scene, base: CollateConfig, choice: Choice, *, fits_pool: bool) -> None:
     session = scene.session
-    session.ask(session.asked.adopting(choice.config, base, fits_pool=fits_pool))
+    session.ask(session.asked.adopting(choice.config, base, fits_pool=fits_pool), here=True)
 
 
 def _headline(scene: Scene, choices: list[Choice]) -> Recommendation | None:
@@ -155,9 +158,11 @@ def _headline(scene: Scene, choices: list[Choice]) -> Recommendation | None:
     return found
 
 
-def _terms(figures: Figures, is_timed: bool) -> dict[str, str]:
+def _terms(scene: Scene, figures: Figures, is_timed: bool) -> dict[str, str]:
     """The titles of the figures that apply, by their keys in the glossary."""
     terms = _TERMS | ({"model": "Time on your model"} if is_timed else _WORK)
+    rows = f"{'Windows' if figures.windowed else 'Clips'} in a {scene.units.step_noun}"
+    terms |= {"steps": scene.units.steps_title, "rows": rows}
     terms |= {"skew": figures.skew_title} if figures.skew_of else {}
     return terms | ({"deferred": "Deferred"} if figures.deferred else {})
 
@@ -176,10 +181,7 @@ def _table(
     def line(cells: list[str], kind: str = "") -> None:
         st.html(f'<div class="pw-row {kind}">{"".join(f"<div>{c}</div>" for c in cells)}</div>')
 
-    titles = _terms(choices[0].figures, bool(times)) | {"steps": scene.units.steps_title}
-    if choices[0].figures.windowed:
-        titles["rows"] = "Windows in a step"
-    titles["rows"] = titles["rows"].replace("step", scene.units.step_noun)
+    titles = _terms(scene, choices[0].figures, bool(times))
     titles.pop("deferred", None)  # it stands under what is lost
     with st.container(gap="xxsmall", key="strategies_timed" if times else "strategies"):
         with st.container(horizontal=True, wrap=False):

@@ -57,6 +57,8 @@ def show(scene: Scene) -> None:
                 icon=":material/hearing:",
                 on_click=action(session, lambda: session.scan_with(verify=True)),
             )
+    for notice in scene.corpus.split_notices:
+        text.notice(notice.worded(text.as_control))
     cards = excluded | {finding.kind: finding for finding in found}
     # A card stays in its place once it is excluded, or a double click would press the next one's.
     for kind in dict.fromkeys(each.kind for each in (*stored, *found) if each.kind in cards):

@@ -147,14 +147,15 @@ class Session:
         work = self.work
         return self.source, work.split, work.settings.choices, work.model, work.shards
 
-    def ask(self, asked: Asked, found: CollateConfig | None = None) -> None:
+    def ask(self, asked: Asked, found: CollateConfig | None = None, *, here: bool = False) -> None:
         """Replace what is asked for, so that it can be undone.
 
-        `found` is its config for the open split, if that is known. If not, and it takes long to
-        derive, a provisional one stands in until `deriving.finish` has it.
+        If `here`, it is derived for the open split from now on, and `found` may be the result.
+        Where deriving takes long, a provisional config stands in until `deriving.finish` has it.
         """
         now = self.work.settings
-        if asked == self.asked and found in (None, self.config):
+        split = self.split if here else now.derived_on
+        if (asked, split) == (self.asked, now.derived_on) and found in (None, self.config):
             return
         if _has_stale_statistics(self.config, asked.own):
             asked = replace(asked, own=asked.own.updated({"features.mean": (), "features.std": ()}))
@@ -164,7 +165,7 @@ class Session:
             chosen=found or provisional(asked, self.config),
             findings=now.findings if asked.own.exclude else frozenset(),
             asked=asked,
-            derived_on=self.split if found or self.asked.is_quick else now.derived_on,
+            derived_on=split,
             derived_for=None,
         )
         self.work = self.work.with_settings(settings)
@@ -182,11 +183,6 @@ class Session:
         """Set some keys. Raises `CollateError`, changing nothing, if the result is invalid."""
         self.ask(self.asked.changed(changes, self.config))
 
-    def replace_config(self, config: CollateConfig, loaded: Loaded | None) -> None:
-        """Use a whole config just as it is."""
-        resplit = self.work.settings.resplit
-        self.work = self.work.with_settings(Settings(config, loaded, resplit=resplit))
-
     def exclude(self, ids: list[str], excluded: bool, finding: str | None = None) -> None:
         """`finding` is the kind of finding whose card asks for this."""
         before, now, given = self.work, self.config.exclude, set(ids)
@@ -202,7 +198,8 @@ class Session:
     def load(self, name: str, config: CollateConfig) -> None:
         """Use a file's config, which this tab then offers to other corpora."""
         self.file = Loaded(name, config)
-        self.replace_config(config, self.file)
+        settings = Settings(config, self.file, resplit=self.work.settings.resplit)
+        self.work = self.work.with_settings(settings)
 
     def use_model(self, report: ModelReport | None) -> None:
         self.work = replace(self.work, model=report)

@@ -91,7 +91,7 @@ class Work:
 
     def with_settings(self, settings: Settings) -> Self:
         """The work with other settings, from which `undone` leads back."""
-        if settings.choices == self.settings.choices:
+        if settings == self.settings:
             return self
         history = (*self.history, self.settings)[-MOST_UNDONE:]
         return replace(self, settings=settings, history=history)

@@ -55,8 +55,16 @@ def bound(
     key = f"{name}~{turn}"
 
     def changed() -> None:
-        if shown[name][0] == turn:  # a browser that lags still reports the replaced widgets
-            write(st.session_state[key])
+        new = st.session_state[key]
+        # A browser that lags still reports the widgets that were replaced, or have left the page.
+        if shown[name][0] != turn or new == shown[name][1]:
+            return
+        shown[name] = (turn, new, form)
+        was_refused, st.session_state.refused = st.session_state.get("refused") == name, name
+        write(new)
+        st.session_state.refused = None
+        if was_refused:
+            session.messages.dismiss()
 
     return {"key": key, "value": value, "on_change": action(session, changed)}
 

@@ -38,7 +38,7 @@ def max_shapes(scene: Scene) -> None:
     session = scene.session
 
     def limit(count: int | None) -> None:
-        session.ask(session.asked.with_max_shapes(count))
+        session.ask(session.asked.with_max_shapes(count), here=bool(count))
 
     st.text_input(
         "Most shapes",
@@ -47,6 +47,8 @@ def max_shapes(scene: Scene) -> None:
         "batches draw on no more than that. Choosing a strategy empties it. `--max-shapes`",
         **optional_number(session, "max_shapes", session.asked.max_shapes, limit, whole=True),
     )
+    if (session.asked.max_shapes or 0) > 1 and len(scene.config.batching.edges or ()) == 1:
+        text.plain("One shape is used: more would save little, or make steps lopsided.", "small")
 
 
 def job_function(scene: Scene) -> Callable[[Progress], Recommendation]:
@@ -64,7 +66,7 @@ def job_function(scene: Scene) -> Callable[[Progress], Recommendation]:
 
 
 def adopt(session: Session, found: Recommendation) -> None:
-    session.ask(session.asked.recommended(found), found.config)
+    session.ask(session.asked.recommended(found), found.config, here=True)
     marks = session.marks_of(Recommended)
     marks.found, marks.situation = found, (session.situation, session.config)
 
@@ -107,7 +109,7 @@ def _offer(scene: Scene, offer: Offer) -> None:
     session, figures = scene.session, offer.figures
 
     def use() -> None:
-        session.ask(session.asked.adopting(offer.config, session.config, fits_pool=False))
+        session.ask(session.asked.adopting(offer.config, session.config), here=True)
         session.say("good", f"Adopted: {offer.title.lower()}. {offer.asks}")
 
     about = "" if figures.exact else "about "

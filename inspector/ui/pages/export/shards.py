@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import streamlit as st
 
 from ....collate import CollateConfig
@@ -24,12 +25,14 @@ _jobs: dict[str, Job[Any]] = {}
 """The last job of each corpus, by its path. Only Cancel stops one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Writing:
     """What a job writes."""
 
     title: str
     config: CollateConfig | None
+    splits: pl.DataFrame
+    """The id and the split of every clip of the corpus."""
 
 
 def job_of(session: Session) -> Job[Any] | None:
@@ -98,6 +101,10 @@ def _prefix(scene: Scene) -> str:
     return session.work.shards.prefixes.get(session.split or "", usual)
 
 
+def _splits(scene: Scene) -> pl.DataFrame:
+    return scene.corpus.whole().clips.select("id", "split")
+
+
 def _is_writing(session: Session) -> bool:
     job = job_of(session)
     return job is not None and not job.ended.is_set()
@@ -122,7 +129,7 @@ def _start(scene: Scene) -> None:
         return write_shards(corpus, prefix, config=config, progress=progress, **options)
 
     title = corpus.path.name + (f", split {session.split}" if session.split else "")
-    job = _jobs[session.work.source.path] = Job(Writing(title, config), write)
+    job = _jobs[session.work.source.path] = Job(Writing(title, config, _splits(scene)), write)
     job.ended.wait(waiting.PATIENCE)
 
 
@@ -144,7 +151,11 @@ def _outcome(scene: Scene, job: Job[Any]) -> None:
         f"batches will be {percent(report.padding)} padding.",
         "good",
     )
-    if writing.config not in (None, scene.config):
+    if not writing.splits.equals(_splits(scene)):
+        text.notice(
+            "The clips or their splits have changed since. Write the shards again.", "warning"
+        )
+    elif writing.config not in (None, scene.config):
         text.notice(
             "These shards have an earlier config. Write them again for this one.", "warning"
         )

@@ -44,7 +44,7 @@ def show(scene: Scene) -> None:
         if not await_errors(scene):
             return
     panels = (
-        ("Errors", errors.show, comparison_of(scene.corpus) is not None),
+        ("Errors", lambda _: errors.show(opened), comparison_of(scene.corpus) is not None),
         ("Side by side", side_by_side.show, bool(columns)),
         ("Class balance", lambda _: balance.show(opened), "label" in columns),
         ("Transcripts", transcripts.show, has_text),

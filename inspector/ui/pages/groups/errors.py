@@ -29,6 +29,9 @@ from ...widgets.explore.viewer import awaited_schedule
 
 
 def show(scene: Scene) -> None:
+    """It covers the open split, or if that has no predictions, all of them."""
+    scene = scene if clip_errors(scene.corpus)["is_predicted"].any() else scene.whole
+    is_whole = len(scene.corpus) == len(scene.corpus.whole())
     comparison, limit = comparison_of(scene.corpus), scene.config.length.max_seconds
     assert comparison is not None
     if (seconds := _limited_lengths(scene)) is None:
@@ -37,6 +40,10 @@ def show(scene: Scene) -> None:
     kept = clip_errors(scene.corpus).with_columns(seconds=seconds).with_row_index("row")
     kept = kept.filter(~scene.exclusions[0])
     summary = describe_errors(comparison, kept)
+    if scene.corpus.whole().splits[1:]:
+        summary += (
+            f" This covers {'all splits' if is_whole else f'the split {scene.session.split}'}."
+        )
     scored = kept.drop_nulls(VERDICT)
     if scored.is_empty():
         text.section("No clip can be scored", summary)
@@ -58,10 +65,13 @@ def show(scene: Scene) -> None:
     text.plain(hint + f" {NORMALISED}" * (rate != WRONG), "small")
     for picked in event.selection.get("pick", ()):
         marks.sort, marks.descending = comparison.columns[0], True
+        earlier = marks.wanted.on("list")
+        if isinstance(earlier, Picked) and earlier.title.endswith("once trimmed"):
+            marks.narrow(marks.wanted.without("list"))
         conditions = _conditions(
             scene, scored.filter(range=picked["range"]), kept.height > len(scored)
         )
-        show_clips(scene, *conditions, every_split=True, narrow=True)
+        show_clips(scene, *conditions, every_split=is_whole, narrow=True)
 
 
 def _limited_lengths(scene: Scene) -> Floats | None:

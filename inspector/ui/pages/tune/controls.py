@@ -110,6 +110,10 @@ def _trimming(scene: Scene) -> None:
 
 def _batching(scene: Scene) -> None:
     session, batching = scene.session, scene.config.batching
+
+    def fit_edges() -> None:
+        session.ask(session.asked.with_fitted_edges(session.config), here=True)
+
     field(scene, "batching.strategy", "Strategy")
     text.plain(ABOUT[batching.strategy], "small")
     left, right = st.columns(2, gap="xsmall")
@@ -134,12 +138,7 @@ def _batching(scene: Scene) -> None:
     if batching.strategy == "buckets" or scene.config.padding.to == "bucket":
         with st.container(horizontal=True, vertical_alignment="bottom"):
             field(scene, "batching.num_buckets", "Buckets")
-            st.button(
-                "Fit edges",
-                on_click=action(
-                    session, lambda: session.ask(session.asked.with_fitted_edges(session.config))
-                ),
-            )
+            st.button("Fit edges", on_click=action(session, fit_edges))
         field(scene, "batching.edges", f"Edges ({scene.units.name})")
         if batching.edges and len(batching.edges) != batching.num_buckets:
             text.plain("The listed edges apply. Fit them again to use the count.", "small")

@@ -6,6 +6,7 @@ import streamlit as st
 from pydantic import Field
 
 from ....collate import CollateConfig, CollateError
+from ....present.summary import changed_keys
 from ...state.scene import Scene
 from ...state.session import Marks
 from ...widgets import text
@@ -43,7 +44,9 @@ def _json_editor(scene: Scene) -> None:
     def apply(written: str) -> None:
         marks.draft = None
         try:
-            session.replace_config(CollateConfig.from_json(written), session.work.settings.loaded)
+            edited = CollateConfig.from_json(written)
+            values = edited.flat()
+            session.change({key: values[key] for key in changed_keys(session.config, edited)})
         except CollateError as error:
             marks.draft = (session.config, written, text.explain(error))
 

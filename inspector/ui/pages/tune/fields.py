@@ -115,7 +115,11 @@ def _set(scene: Scene, path: str, value: Any) -> None:
     else:
         session.change({path: value})
         size = session.config.batching.batch_size
-        if path in _CAPS and value is None and size and not session.config.batching.batch_seconds:
+        if path in _CAPS and value is None and session.asked.max_shapes:
+            session.say(
+                "note", "Most shapes fills in the caps that it needs. Empty it to do without."
+            )
+        elif path in _CAPS and value is None and size and not session.config.batching.batch_seconds:
             session.say(
                 "note",
                 f"A batch needs a cap, so with no budget it holds {counted(size, 'clip')}. "
