@@ -37,7 +37,7 @@ STOPWATCH = """() => {
         look();
     }, {once: true, capture: true}));
 }"""
-MOVES = 11
+MOVES, ROUNDS = 11, 3
 
 
 def run(scratch):
@@ -106,16 +106,20 @@ def moving_a_control(browser, peer, scratch):
 
     def ours(clips):
         path = scratch / f"{clips}" / "lengths.csv"
-        path.parent.mkdir()
+        path.parent.mkdir(exist_ok=True)
         seconds = np.random.default_rng(0).lognormal(1.5, 0.45, clips).round(3)
         pl.DataFrame({"duration": seconds}).write_csv(path)
         with serve(path) as server:
             tab = Tab(browser, server.url, watch=False).settle()
             return latency(tab.go("Tune").type("Maximum (s)", 6))
 
-    with serve(script=peer) as server:
-        theirs = latency(Tab(browser, server.url, watch=False))
-    small, large = ours(3000), ours(1_000_000)
+    def one_slider():
+        with serve(script=peer) as server:
+            return latency(Tab(browser, server.url, watch=False))
+
+    rounds = [(one_slider(), ours(3000)) for _ in range(ROUNDS)]  # in turns, as the machine varies
+    theirs, small = map(statistics.median, zip(*rounds, strict=True))
+    large = ours(1_000_000)
     detail = f"{small:.0f} ms against {theirs:.0f} ms for a one-slider, one-chart app"
     yield Result("Moving a control, 3,000 clips", small / theirs, "≤", 2.5, detail)
     detail = f"{large:.0f} ms to an estimate, against {small:.0f} ms at 3,000 clips"

@@ -25,10 +25,10 @@ def session() -> Session:
     with st.container(key="unseen"):
         # A bound widget's value goes along to other pages. Setting the address on each page
         # instead would add a step to the browser's history each time.
-        if "tab" in st.session_state:
-            st.session_state.tab = found.token
-        else:  # in a first run, the address sets the widget
+        if "tab" not in st.session_state:  # in a first run, the address sets the widget
             st.query_params["tab"] = found.token
+        elif st.session_state.tab != found.token:
+            st.session_state.tab = found.token
         st.text_input("Tab", key="tab", bind="query-params")
         _rerun_on_reconnecting()
     return found

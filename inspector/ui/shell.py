@@ -44,9 +44,9 @@ def main() -> None:
         if corpus:
             _page(name, Scene(session, corpus, session.config))
     session.save()
-    downloads.hand_over()
     _messages(session, name)
     waiting.watch()
+    downloads.hand_over()
     _warm_up()
 
 

@@ -60,8 +60,7 @@ def settings(session: Session) -> None:
     with st.container():
         if scan and scan.error is None:  # else the options are beside the error
             _corpus(session, session.whole if is_same else None)
-    with st.container():
-        _config(session, "" if is_same else os.path.basename(session.work.source.path))
+    _config(session, "" if is_same else os.path.basename(session.work.source.path))
 
 
 def _corpus(session: Session, whole: Corpus | None) -> None:
@@ -111,14 +110,13 @@ def _config(session: Session, owner: str) -> None:
             on_click=action(session, session.reset),
         )
     # What follows changes in height as the user types, and must not move the buttons under a click.
-    with st.container(gap="xsmall"):
-        if settings.loaded:
-            text.plain(_origin(settings.loaded, config), "small")
-        text.facts(named | config_facts(config, units))
-        if (file := session.file) and file != settings.loaded:
-            text.plain(f"{file.name} was loaded in this tab.", "small")
-            use = action(session, session.load, file.name, file.config)
-            st.button("Use that file here", width="stretch", on_click=use)
+    if settings.loaded:
+        text.plain(_origin(settings.loaded, config), "small")
+    text.facts(named | config_facts(config, units))
+    if (file := session.file) and file != settings.loaded:
+        text.plain(f"{file.name} was loaded in this tab.", "small")
+        use = action(session, session.load, file.name, file.config)
+        st.button("Use that file here", width="stretch", on_click=use)
     if not session.saved.store.lasts:
         why = "" if session.root else " The data folder can't be written."
         text.plain(f"Settings last until the server stops. Save keeps the config.{why}", "small")

@@ -69,18 +69,16 @@ def limit_histogram(bars: Sequence[Bar], units: Units, length: Length, *, log_x:
 def _following(height: int, *parts: tuple[list[dict[str, Any]], list[Spec]]) -> Spec:
     """A chart of rows, each list with its layers, that follows a control.
 
-    The rows travel as one table beside the spec. The browser then only moves the marks, where a
+    The rows travel as tables beside the spec. The browser then moves only their marks, where a
     changed spec would be compiled anew, which takes longer than all the rest of the page.
     """
-    rows = [row | {"part": n} for n, (values, _) in enumerate(parts) for row in values]
-    names = dict.fromkeys(name for row in rows for name in row)
+    tables = {f"rows{n}": pa.Table.from_pylist(rows) for n, (rows, _) in enumerate(parts)}
     layers = [
-        layer | {"transform": [{"filter": f"datum.part == {n}"}]}
-        for n, (_, drawn) in enumerate(parts)
+        layer | {"data": {"name": name}}
+        for name, (_, drawn) in zip(tables, parts, strict=True)
         for layer in drawn
     ]
-    table = pa.table({name: [row.get(name) for row in rows] for name in names})
-    return {"height": height, "data": table, "layer": layers}
+    return {"height": height, "datasets": tables, "layer": layers}
 
 
 def limit_curve(

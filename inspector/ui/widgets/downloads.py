@@ -66,12 +66,12 @@ def hand_over() -> None:
         if st.session_state.get("download") is request:
             st.session_state.download = None
 
-    with st.container(key="unseen_download"):
-        if request is None:
-            return
-        if request.file is not None:
+    if request is None:
+        return
+    if request.file is not None:
+        with st.container(key="unseen_download"):
             st.download_button("File", *request.file, key=request.key, on_click=drop)
             st.html(_PRESS % request.key, unsafe_allow_javascript=True)
-        elif not request.is_shown:
-            drop()
-        request.is_shown = False
+    elif not request.is_shown:
+        drop()
+    request.is_shown = False

@@ -39,10 +39,12 @@ def current_trial(scene: Scene) -> LengthTrial | None:
     return trial if trial and trial.grounds == grounds_of(*scene.key) else None
 
 
+def applies(scene: Scene) -> bool:
+    return has_classes(*scene.key) and scene.corpus.clips["has_audio"].all()
+
+
 def show(scene: Scene, bars: Sequence[Bar]) -> None:
     """Its curve lines up with the histogram of `bars`."""
-    if not (has_classes(*scene.key) and scene.corpus.clips["has_audio"].all()):
-        return
     session, kept, trial = scene.session, scene.session.work.trial, current_trial(scene)
     job = session.jobs.get(_NAME)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -35,8 +35,9 @@ def show(scene: Scene) -> None:
         _histogram(scene, bars)
         with text.showing_errors():
             _curve(scene, bars, figures)
-        with st.container(gap="xsmall", key="trial"), text.showing_errors():
-            trying.show(scene, bars)
+        if trying.applies(scene):
+            with st.container(gap="xsmall", key="trial"), text.showing_errors():
+                trying.show(scene, bars)
     with st.container(), text.showing_errors():
         if figures is not None:
             costs.show(scene)

@@ -76,11 +76,12 @@ def _length(scene: Scene) -> None:
         field(scene, "length.min_seconds", f"Minimum ({units.name})")
     with right:
         field(scene, "length.too_long", "If longer")
-        field(scene, "length.too_short", "If shorter")
-    with st.container():
+        if scene.config.length.min_seconds:
+            field(scene, "length.too_short", "If shorter")
+    with st.container(gap="xsmall", key="trimming"):
         if scene.config.length.too_long == "windows":
             field(scene, "length.overlap_seconds", f"Overlap of windows ({units.name})")
-    _trimming(scene)
+        _trimming(scene)
     if (box := expander("Speeds and evaluation", "speeds")).open:
         with box:
             field(scene, "augment.speeds", "Speeds in training", empty="such as 0.9, 1, 1.1")
@@ -93,19 +94,18 @@ def _trimming(scene: Scene) -> None:
     def switch(on: bool) -> None:
         session.change({"audio.trim_db": _USUAL_TRIM_DB if on else None})
 
-    with st.container(gap="xsmall", key="trimming"):
-        if is_on or (scene.corpus.clips["has_audio"].any() and not scene.corpus.is_series):
-            st.toggle("Trim silence at the ends", **bound(session, "trim", is_on, switch))
-        if is_on:
-            stored = scene.lengths.total
-            saved = max(stored - scene.trimmed_lengths.total, 0)
-            share = percent(round(saved / stored, 6))
-            text.notice(f"Trimming saves {scene.units.total(saved)}, or {share} of every epoch.")
-            left, right = st.columns(2, gap="xsmall")
-            with left:
-                field(scene, "audio.trim_db", "Below peak (dB)")
-            with right:
-                field(scene, "audio.trim_keep_seconds", f"Leave ({scene.units.name})", step=0.05)
+    if is_on or (scene.corpus.clips["has_audio"].any() and not scene.corpus.is_series):
+        st.toggle("Trim silence at the ends", **bound(session, "trim", is_on, switch))
+    if is_on:
+        stored = scene.lengths.total
+        saved = max(stored - scene.trimmed_lengths.total, 0)
+        share = percent(round(saved / stored, 6))
+        text.notice(f"Trimming saves {scene.units.total(saved)}, or {share} of every epoch.")
+        left, right = st.columns(2, gap="xsmall")
+        with left:
+            field(scene, "audio.trim_db", "Below peak (dB)")
+        with right:
+            field(scene, "audio.trim_keep_seconds", f"Leave ({scene.units.name})", step=0.05)
 
 
 def _batching(scene: Scene) -> None:
