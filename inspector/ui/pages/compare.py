@@ -99,8 +99,8 @@ def _with_recommended(
         return choices
     is_own = found.config == config
     row = Choice.of("recommended", found.config, found.figures, choices[0].figures, is_own)
-    random, *rest = [replace(each, is_own=False) for each in others] if is_own else choices
-    return [random, row, *rest]
+    # It may come late, and so goes last, where it moves no other row from under the pointer.
+    return [*([replace(each, is_own=False) for each in others] if is_own else choices), row]
 
 
 def _adopt(scene: Scene, base: CollateConfig, choice: Choice, *, fits_pool: bool) -> None:

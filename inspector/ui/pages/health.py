@@ -1,10 +1,13 @@
 """Health: what would hurt training, with the way to each clip."""
 
 import numpy as np
+import polars as pl
 import streamlit as st
 
 from ...corpus.health.findings import Finding
 from ...corpus.health.groups import ABOUT_GROUPS
+from ...corpus.health.verify import with_twins_rechecked
+from ...corpus.memory import recall
 from ...present.filters import Flagged, Picked, Treated
 from ...present.summary import checklist, findings_of, problem_counts
 from ...wording import counted
@@ -67,9 +70,17 @@ def show(scene: Scene) -> None:
         _exclusions(scene)
     if corpus.problems.height:
         text.section("Problems, file by file", problem_counts(corpus))
-        problem_table(corpus.causes)
+        problem_table(corpus.causes, _settled_problems(scene))
     text.section("What was checked")
     text.table(["Check", "Result"], checklist(corpus, found).items())
+
+
+def _settled_problems(scene: Scene) -> pl.DataFrame:
+    corpus = scene.corpus
+    causes = recall(corpus, "present problems", lambda: with_twins_rechecked(corpus).causes)
+    return causes.filter(
+        pl.col("id").is_in(corpus.clips["id"].filter(scene.exclusions[0]).implode())
+    )
 
 
 def _dealt_with(scene: Scene, stored: list[Finding], found: list[Finding]) -> dict[str, Finding]:
