@@ -44,4 +44,4 @@ def laps(browser):
 def run(scratch):
     with chromium() as browser:
         median = statistics.median(laps(browser))
-    yield Result("The next clip, ms", median, "≤", 200, f"the median of {STEPS} steps")
+    yield Result("The next clip", median, "≤", 200, f"the median of {STEPS} steps", " ms")

@@ -18,8 +18,11 @@ def shared_stretches(rows: pl.DataFrame) -> pl.DataFrame | None:
     `rows` are a layout's, not yet measured. A row has a line for each of its channels.
     """
     file = pl.coalesce("path", "written")
-    name = name_of(file).hash()
-    rows = rows.filter(name.is_duplicated(), file.is_not_null())
+    # Streamed and sorted, since `is_duplicated` would set the peak memory of a large manifest.
+    names = rows.lazy().select(name_of(file).hash()).collect(engine="streaming").to_series()
+    ordered = names.sort()
+    repeated = ordered.filter(ordered == ordered.shift())
+    rows = rows.filter(names.is_in(repeated.implode()), file.is_not_null())
     if not rows.height:
         return None
     folder = folder_of(pl.col("path"))

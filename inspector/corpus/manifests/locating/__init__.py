@@ -77,14 +77,20 @@ def locate(scan: Scan, rows: pl.DataFrame, homes: Sequence[str] = ()) -> pl.Data
 def _with_namesakes(folders: Folders, rows: pl.DataFrame) -> pl.DataFrame:
     """Give an `error` to the rows that could mean any of several files that no other row has."""
     path, written = pl.col("path"), pl.col("written")
-    lost = rows.filter(path.is_null()).select(written, name=name_of(written)).unique()
-    if not lost.height or not folders.searched:
+    if not rows["path"].null_count() or not folders.searched:
         return rows
     files = pl.concat(files.paths for files in folders.searched).unique().sort().to_frame()
     files = files.filter(~path.is_in(rows["path"].drop_nulls().implode()))
     files = files.group_by(name=name_of(path)).agg(path.head(_MOST_NAMESAKES))
-    pairs = pl.concat([files, files.with_columns(stem_of(pl.col("name")))]).join(lost, on="name")
-    pairs = pairs.explode("path").filter(folder_of(path).str.ends_with(folder_of(written)))
+    files = pl.concat([files, files.with_columns(stem_of(pl.col("name")))])
+    if not (files := files.filter(path.list.len().sum().over("name") > 1)).height:
+        return rows
+    # Streamed, since a manifest whose audio is elsewhere has millions of such rows.
+    lost = rows.lazy().filter(path.is_null()).select(written, name=name_of(written))
+    pairs = lost.join(files.lazy(), on="name").unique().collect(engine="streaming")
+    pairs = (
+        pairs.explode("path").sort(path).filter(folder_of(path).str.ends_with(folder_of(written)))
+    )
     pairs = pairs.group_by(written).agg(path.str.strip_prefix(folders.scan.prefix))
     if not (pairs := pairs.filter(path.list.len() > 1)).height:
         return rows
