@@ -44,24 +44,24 @@ def show(scene: Scene) -> None:
     session, corpus, config = scene.session, scene.corpus, scene.config
     others = session.asked.for_other_ways()
 
-    def rows(exact: bool) -> tuple[CollateConfig, list[Choice]]:
+    def estimated(_: object) -> tuple[CollateConfig, list[Choice]]:
         base = derive(clips_of(corpus), others)
-        return base, compare(corpus, config, exact=exact, base=base)
+        return base, compare(corpus, config, exact=False, base=base)
 
     key = (scene.key, others)
     with text.headline_on_error("Not every strategy can batch this corpus under these settings"):
-        compared = waiting.result_of(
-            session, "compare", key, lambda _: rows(False), "Planning each strategy"
-        )
+        compared = waiting.result_of(session, "compare", key, estimated, "Planning each strategy")
     if compared is None:
         return
+    base, choices = compared
     if scene.is_large:
-        job = session.job("exact_compare", key, lambda _: rows(True), delay=SETTLE_SECONDS)
+        job = session.job(
+            "exact_compare", key, lambda _: compare(corpus, config, base=base), delay=SETTLE_SECONDS
+        )
         if job.done:
-            compared = job.result()
+            choices = job.result()
         else:
             waiting.rerun_after(job)
-    base, choices = compared
     with st.container():
         found = _headline(scene, choices)
         if config.padding.to == "max_length":

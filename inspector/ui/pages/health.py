@@ -7,7 +7,6 @@ import streamlit as st
 from ...corpus.health.findings import Finding
 from ...corpus.health.groups import ABOUT_GROUPS
 from ...corpus.health.verify import with_twins_rechecked
-from ...corpus.memory import recall
 from ...present.filters import Flagged, Picked, Treated
 from ...present.summary import checklist, findings_of, problem_counts
 from ...wording import counted
@@ -70,17 +69,14 @@ def show(scene: Scene) -> None:
         _exclusions(scene)
     if corpus.problems.height:
         text.section("Problems, file by file", problem_counts(corpus))
-        problem_table(corpus.causes, _settled_problems(scene))
+        problem_table(corpus.causes, lambda: _settled_problems(scene))
     text.section("What was checked")
     text.table(["Check", "Result"], checklist(corpus, found).items())
 
 
 def _settled_problems(scene: Scene) -> pl.DataFrame:
-    corpus = scene.corpus
-    causes = recall(corpus, "present problems", lambda: with_twins_rechecked(corpus).causes)
-    return causes.filter(
-        pl.col("id").is_in(corpus.clips["id"].filter(scene.exclusions[0]).implode())
-    )
+    excluded = scene.corpus.clips["id"].filter(scene.exclusions[0])
+    return with_twins_rechecked(scene.corpus).causes.filter(pl.col("id").is_in(excluded.implode()))
 
 
 def _dealt_with(scene: Scene, stored: list[Finding], found: list[Finding]) -> dict[str, Finding]:

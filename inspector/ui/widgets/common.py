@@ -128,8 +128,8 @@ def cautions(scene: Scene) -> None:
                 st.button(found.remedy, on_click=action(session, session.change, found.changes))
 
 
-def problem_table(causes: pl.DataFrame, settled: pl.DataFrame | None = None) -> None:
-    """The `settled` problems are those of excluded clips, which only the CSV has, marked."""
+def problem_table(causes: pl.DataFrame, settled: Callable[[], pl.DataFrame] = pl.DataFrame) -> None:
+    """`settled` gives the problems of excluded clips, which only the CSV has, marked."""
     problems = worded(causes, text.as_control)
     shown = problems.head(_PROBLEMS_LISTED).select(
         File="path", Kind=pl.col("kind").str.replace_all("_", " "), Cause="message"
@@ -143,9 +143,9 @@ def problem_table(causes: pl.DataFrame, settled: pl.DataFrame | None = None) -> 
         text.plain(f"The first {shown.height:,} of {problems.height:,}; the CSV has all.", "small")
 
     def csv() -> bytes:
-        if settled is None or settled.is_empty():
+        if (excluded := settled()).is_empty():
             return to_csv(problems)
-        marked = worded(settled, text.as_control).with_columns(excluded=True)
+        marked = worded(excluded, text.as_control).with_columns(excluded=True)
         return to_csv(pl.concat([problems.with_columns(excluded=False), marked]))
 
     download("Problems as CSV", csv, "problems.csv", "text/csv")
