@@ -167,7 +167,7 @@ class Resplit:
         known = {id_: name for name, ids in keep.items() for id_ in ids}
         splits = clips["id"].replace_strict(known, default=None, return_dtype=pl.String)
         if self.by:
-            values = self.column(clips).cast(pl.String).str.normalize("NFC")
+            values = self._values(clips)
             named = values.replace_strict(self._held_out, default=None, return_dtype=pl.String)
             splits, ties = splits.fill_null(named), [*ties, values]
         names = sorted({*keep, *(name for name, _ in self.shares)}, key=_strictness)
@@ -231,9 +231,13 @@ class Resplit:
             splits = counted(len(self._sizes), "split")
             raise CorpusError(f"{splits} can't be filled: the number of {noun} is {count}.", _BY_ID)
 
+    def _values(self, clips: pl.DataFrame) -> pl.Series:
+        """The column `by` as text, in the form in which names are held out."""
+        return self.column(clips).cast(pl.String).str.normalize("NFC")
+
     def _by_value(self, clips: pl.DataFrame) -> pl.Series:
         sizes = self._sizes
-        values = self.column(clips).cast(pl.String).str.normalize("NFC")
+        values = self._values(clips)
         counts = dict(values.drop_nulls().value_counts(name="_clips").rows())
         chosen = self._held_out
         if absent := [value for value in chosen if value not in counts]:

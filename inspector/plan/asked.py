@@ -74,6 +74,11 @@ class Asked:
     def _has_fitted_pool(self) -> bool:
         return "pool" in self.derived and self.count is None
 
+    @property
+    def _keeps_its_way(self) -> bool:
+        """Recommend leaves parts and packing as they are, unless the shapes are limited."""
+        return uses_parts_or_packing(self.own) and not self.max_shapes
+
     def derived_keys(self) -> list[str]:
         names = self.derived | ({"batching"} if self.max_shapes else set())
         return [key for name in KEYS if name in names for key in KEYS[name]]
@@ -155,14 +160,14 @@ class Asked:
 
     def for_recommend(self) -> "Asked":
         """What Recommend starts from: without what it chose before, or will replace."""
-        if uses_parts_or_packing(self.own) and not self.max_shapes:
+        if self._keeps_its_way:
             return self.without(*_RECOMMENDED)
         return Asked(self.own, self.derived & {"evaluation"})
 
     def recommended(self, recommendation: Recommendation) -> "Asked":
         found, start = recommendation.config, self.for_recommend()
-        keys = {key for keys in KEYS.values() for key in keys}
-        if uses_parts_or_packing(self.own) and not self.max_shapes:  # it has left them as they are
+        keys = {key for group in KEYS.values() for key in group}
+        if self._keeps_its_way:
             own = found.updated(_values(self.own, keys - set(KEYS["length"])))
             return replace(start, own=own, derived=start.derived | {"evaluation"})
         own = found.updated(_values(self.own, keys))

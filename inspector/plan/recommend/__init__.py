@@ -193,8 +193,7 @@ def rework(
 
     It also chooses the maximum length and the caps, where `length` and `caps` say so.
     """
-    own = {key: getattr(start.batching, key) for key in ("batch_size", "batch_seconds")}
-    plain = _random(start).updated({f"batching.{key}": value for key, value in own.items()})
+    plain = _random(start).updated(_caps(start))
     if length:
         _, plain, grouped, _ = _limits(clips, plain, start, None)
     else:
@@ -255,9 +254,13 @@ def own_caps(config: CollateConfig) -> dict[str, Any]:
     is_default = (batching.batch_size, batching.batch_seconds) == (DEFAULT_BATCH_SIZE, None)
     if is_default and config.padding.to != "bucket" and not batching.drop_last:
         return {}
+    return _caps(config)
+
+
+def _caps(config: CollateConfig) -> dict[str, Any]:
     return {
-        "batching.batch_size": batching.batch_size,
-        "batching.batch_seconds": batching.batch_seconds,
+        "batching.batch_size": config.batching.batch_size,
+        "batching.batch_seconds": config.batching.batch_seconds,
     }
 
 

@@ -157,12 +157,9 @@ def _offer(scene: Scene, picks: list[Condition], *, every_split: bool) -> None:
     from ..widgets import explore  # not before the first page is drawn
 
     count = explore.count_matching(scene, *picks, every_split=every_split)
-    *groups, last = picks
-    label = f"Show the {counted(count, 'clip')}"
-    if isinstance(last, Between):
-        label += f" {last.phrase(scene.units)}"
-    else:
-        groups.append(last)
+    lengths = [pick.phrase(scene.units) for pick in picks if isinstance(pick, Between)]
+    groups = [pick for pick in picks if isinstance(pick, OneOf)]
+    label = " ".join([f"Show the {counted(count, 'clip')}", *lengths])
     if st.button(label, icon=":material/arrow_forward:", disabled=not count):
         explore.show_clips(scene, *picks, every_split=every_split, narrow=True)
     for group in groups:  # a button's label is Markdown, so users' names stay out of it
